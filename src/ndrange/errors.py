@@ -1,0 +1,67 @@
+"""Every exception that ndrange defines. Bad arguments raise the built-in `TypeError` and `ValueError`."""
+
+from __future__ import annotations
+
+import linecache
+
+
+class Error(Exception):
+    """The base of all errors of ours."""
+
+
+class CompileError(Error):
+    """A kernel cannot be compiled. `log` holds the compiler's whole output."""
+
+    def __init__(self, message: str, file: str | None = None, line: int | None = None, log: str | None = None) -> None:
+        super().__init__(message)
+        self.file = file
+        self.line = line
+        self.log = message if log is None else log
+
+
+class KernelError(Error):
+    """A work-item faulted: a bad index, a failed `assert` or an integer division by zero."""
+
+    def __init__(
+        self,
+        message: str,
+        file: str | None = None,
+        line: int | None = None,
+        work_item: tuple[int, ...] | None = None,
+        index: tuple[int, ...] | None = None,
+        shape: tuple[int, ...] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.file = file
+        self.line = line
+        self.work_item = work_item
+        self.index = index
+        self.shape = shape
+
+
+class UnsupportedError(Error):
+    """The device or target cannot do what was asked."""
+
+
+class DeviceError(Error):
+    """A device is missing, was lost, or its driver reported a failure."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The device has too little memory left."""
+
+
+class InternalError(Error):
+    """A bug in ndrange itself."""
+
+
+def quote_source(file: str, line: int, column: int = 0, end_column: int = 0) -> str:
+    """Return the source line, indented, with carets under the 1-based columns; empty if it cannot be read."""
+    text = linecache.getline(file, line).rstrip()
+    code = text.lstrip()
+    if not code:
+        return ""
+    if not column:
+        return f"\n    {code}"
+    padding = " " * (column - 1 - (len(text) - len(code)))
+    return f"\n    {code}\n    {padding}{'^' * max(1, end_column - column)}"

@@ -1,0 +1,72 @@
+"""Order, predecessors and dominators of a function's blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ndrange.ir.nodes import Block, Edge, Function
+
+
+def reverse_postorder(function: Function) -> list[Block]:
+    """The reachable blocks, each before its successors except along back edges."""
+    entry = function.blocks[0]
+    order, seen, stack = [], {entry}, [(entry, entry.successors)]
+    while stack:
+        block, waiting = stack[-1]
+        if not waiting:
+            order.append(block)
+            stack.pop()
+        elif (successor := waiting.pop()) not in seen:
+            seen.add(successor)
+            stack.append((successor, successor.successors))
+    return order[::-1]
+
+
+class Graph:
+    """A snapshot of the reachable control flow; stale once an edge changes."""
+
+    def __init__(self, function: Function) -> None:
+        self.order = reverse_postorder(function)
+        self.index = {block: position for position, block in enumerate(self.order)}
+        self.incoming: dict[Block, list[tuple[Block, Edge]]] = {block: [] for block in self.order}
+        for block in self.order:
+            for edge in block.terminator.edges:
+                self.incoming[edge.block].append((block, edge))
+        self.dominator = self._immediate_dominators()
+        self.children: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for block in self.order[1:]:
+            self.children[self.dominator[block]].append(block)
+        self._entered: dict[Block, int] = {}
+        self._left: dict[Block, int] = {}
+        for time, (block, entering) in enumerate(self.walk()):
+            (self._entered if entering else self._left)[block] = time
+
+    def dominates(self, first: Block, second: Block) -> bool:
+        return self._entered[first] <= self._entered[second] < self._left[first]
+
+    def walk(self) -> Iterator[tuple[Block, bool]]:
+        """Visit the dominator tree: each block with True on the way down, and with False on the way back."""
+        stack = [(self.order[0], True)]
+        while stack:
+            block, entering = stack.pop()
+            yield block, entering
+            if entering:
+                stack.append((block, False))
+                stack.extend((child, True) for child in reversed(self.children[block]))
+
+    def _immediate_dominators(self) -> dict[Block, Block]:
+        """Cooper, Harvey and Kennedy's iteration."""
+        dominator, index, changed = {self.order[0]: self.order[0]}, self.index, True
+        while changed:
+            changed = False
+            for block in self.order[1:]:
+                common, *others = (source for source, _ in self.incoming[block] if source in dominator)
+                for other in others:
+                    while other is not common:
+                        if index[other] > index[common]:
+                            other = dominator[other]
+                        else:
+                            common = dominator[common]
+                if dominator.get(block) is not common:
+                    dominator[block], changed = common, True
+        return dominator
