@@ -17,9 +17,8 @@ GENERIC_OPERANDS = ("int", "float", "pointer", "bits", "any")
 def result_type(op: Op, args: Sequence[Value]) -> Type | None:
     """The type that `op` yields for `args`, or None when the instruction must name it."""
     if op.result == "same":
-        return next(
-            arg.type for word, arg in zip(op.operands[::-1], args[::-1], strict=True) if word in GENERIC_OPERANDS
-        )
+        operands = reversed(list(zip(op.operands, args, strict=True)))
+        return next(arg.type for word, arg in operands if word in GENERIC_OPERANDS)
     return TYPES.get(op.result)
 
 

@@ -111,6 +111,7 @@ class Variable(Value):
     pointers: list[tuple[int, Variable, int]] = field(default_factory=list, repr=False)
     mutable: bool = False
     location: Location | None = None
+    type: Type = field(init=False)
 
     def __post_init__(self) -> None:
         self.type = POINTER[self.space]

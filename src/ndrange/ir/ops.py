@@ -172,8 +172,10 @@ FILL = _op("fill", "pointer i8 i64", "align", doc="Target, byte, bytes.")
 ORDERS = ("relaxed", "acquire", "release", "acq_rel", "seq_cst")
 SCOPES = ("sub_group", "group", "device", "system")
 # `wrap_inc` and `wrap_dec` are CUDA's atomicInc and atomicDec; each other update but `exchange` is an operation's name.
-UPDATES = ("exchange", "add", "sub", "and", "or", "xor", "smin", "smax", "umin", "umax")
-UPDATES += ("fadd", "fmin", "fmax", "wrap_inc", "wrap_dec")
+UPDATES = (
+    "exchange", "add", "sub", "and", "or", "xor", "smin", "smax", "umin", "umax", "fadd", "fmin", "fmax", "wrap_inc",
+    "wrap_dec",
+)  # fmt: skip
 ATOMIC_LOAD = _op("atomic_load", "pointer -> any", "order scope")
 ATOMIC_STORE = _op("atomic_store", "pointer any", "order scope")
 ATOMIC_UPDATE = _op("atomic_update", "pointer any -> same", "update order scope", doc="Returns the old value.")
@@ -216,6 +218,8 @@ PRINT = _op(
     doc="`style` is `python` (`str.format`) or `c` (`printf`); `dtypes` has a NumPy code such as `u4` per operand.",
 )
 CALL = _op("call", "...", "callee returns", doc="`returns` is a tuple of types; `result` reads each.")
+HOST_SYMBOL = _pure("host_symbol", "-> i64", None, "name", doc="The address of a C symbol of this process.")
+HOST_CALL = _op("host_call", "i64 ... -> any", doc="Calls the C function at an address; the type may be `void`.")
 RESULT = _pure("result", "void -> any", None, "index")
 
 JUMP = _op("jump", "", edges=1)
