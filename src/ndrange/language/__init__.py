@@ -1,0 +1,5 @@
+"""The names that kernel authors call."""
+
+from ndrange.language.annotations import Const
+
+__all__ = ["Const"]
