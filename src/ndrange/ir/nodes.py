@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from ndrange.errors import CompileError, quote_source
 from ndrange.ir import arithmetic
@@ -155,6 +155,10 @@ class Instr(Value):
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.type} at {id(self):#x}>"
+
+
+def made_by(value: Value, *candidates: Op) -> TypeGuard[Instr]:
+    return isinstance(value, Instr) and value.op in candidates
 
 
 class Block:

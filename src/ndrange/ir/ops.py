@@ -134,7 +134,7 @@ APPROX_SIN = _pure("approx_sin", "f32 -> f32", _numpy(np.sin), doc="Feature `app
 APPROX_COS = _pure("approx_cos", "f32 -> f32", _numpy(np.cos), doc="Feature `approx`, as `approx_sin`.")
 PTX = _op("ptx", "...", "text constraints returns", converges=True, doc="Feature `ptx`: inline PTX. Use `result`.")
 
-TRUNC = _pure("trunc", "int -> int", lambda r, t, a: a)
+TRUNC = _pure("trunc", "int -> int", lambda r, t, a: a, "nsw?")
 ZEXT = _pure("zext", "int -> int", lambda r, t, a: a)
 SEXT = _pure("sext", "int -> int", lambda r, t, a: t.signed(a))
 FCONVERT = _pure("fconvert", "float -> float", arithmetic.convert_float)
@@ -190,6 +190,7 @@ GLOBAL_ID, LOCAL_ID, GROUP_ID, GLOBAL_SIZE, LOCAL_SIZE, NUM_GROUPS, GLOBAL_OFFSE
 WORK_DIM = _pure("work_dim", "-> i64", None)
 SUB_GROUP_SIZE = _pure("sub_group_size", "-> i64", None, doc="Sub-groups are runs of this many linear local ids.")
 CONTEXT = _pure("context", "-> ptr.global", None, "field", doc="A pointer from the launch's header; see `ir.abi`.")
+ARGUMENT = _pure("argument", "-> any", None, "offset", doc="Reads the launch's block. Only lowered code has it.")
 
 # Items that have returned, or do not exist, count as arrived. The first operand of a sub-group operation has a bit for
 # each lane that takes part.
