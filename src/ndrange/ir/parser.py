@@ -339,7 +339,7 @@ def _argument(fields: dict[str, Any]) -> Argument:
     return Argument(**fields)
 
 
-def _dtype(description: Any) -> np.dtype[Any]:
+def _dtype(description: Any) -> Any:
     match description:
         case str() if re.fullmatch(_SCALAR_DTYPE, description):
             return np.dtype(description)

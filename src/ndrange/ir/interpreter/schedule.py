@@ -96,7 +96,7 @@ class _Group:
 
 
 def _release_masked(lanes: list[_Lane], size: int) -> bool:
-    """Complete each operation at which all lanes of its mask wait. As in CUDA, they may be at different copies of it."""
+    """Complete each operation at which all lanes of its mask wait. As in CUDA, it may be several instructions."""
     meetings: dict[tuple[ops.Op, int], dict[int, _Lane]] = {}
     for lane in lanes:
         if lane.collective is not None and lane.waits_at(ops.SUB_GROUP_BARRIER, ops.SHUFFLE, ops.BALLOT):
