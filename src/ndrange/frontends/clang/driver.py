@@ -1,0 +1,70 @@
+"""Runs the clang inside the `ziglang` package, for LLVM text that no optimisation has touched."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import ziglang
+
+from ndrange.errors import CompileError
+
+HEADERS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "include", "")
+ZIG = os.path.join(os.path.dirname(ziglang.__file__), "zig")
+
+_ARGUMENTS = (
+    "-emit-llvm",
+    "-O1",  # At -O0 a C99 `inline` function has no body.
+    "-disable-llvm-passes",
+    "-disable-llvm-verifier",
+    "-disable-lifetime-markers",
+    "-disable-free",
+    "-relaxed-aliasing",
+    "-discard-value-names",
+    "-debug-info-kind=standalone",
+    "-nostdsysteminc",
+    "-nobuiltininc",
+    "-ferror-limit",
+    "20",
+)
+_ERROR = re.compile(r"^(.*?):(\d+):\d+: (?:fatal )?error: ", re.MULTILINE)
+_MAKE_WORD = re.compile(r"(?:\\[ #]|\S)+")
+_MAKE_ESCAPE = re.compile(r"\\([ #])|\$(\$)")
+
+
+class Output(NamedTuple):
+    text: str
+    log: str
+    dependencies: tuple[str, ...]
+
+
+def run_clang(source: bytes, file: str, arguments: Sequence[str]) -> Output:
+    """Compile `source` as if it were the contents of `file`."""
+    name = "".join(f"\\{byte:03o}" for byte in os.fsencode(file))
+    with tempfile.TemporaryDirectory(prefix="ndrange-") as folder:
+        main, rules = Path(folder, ".source"), Path(folder, ".rules")
+        main.write_bytes(f'#line 1 "{name}"\n'.encode() + source.removeprefix(codecs.BOM_UTF8))
+        command = [ZIG, "clang", "-cc1", *_ARGUMENTS, "-iquote", os.path.abspath(os.path.dirname(file)), *arguments]
+        command += ["-dependency-file", str(rules), "-MT", "rule", "-sys-header-deps", str(main), "-o", "-"]
+        run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+        log = run.stderr.decode(errors="replace").strip()
+        if run.returncode:
+            raise _failure(log or f"error: clang ended with status {run.returncode}", file)
+        dependencies = tuple(path for path in _prerequisites(rules) if path != str(main))
+    return Output(run.stdout.decode("latin-1"), log, dependencies)
+
+
+def _failure(log: str, file: str) -> CompileError:
+    first = _ERROR.search(log)
+    return CompileError(log, first[1], int(first[2])) if first else CompileError(log, file)
+
+
+def _prerequisites(rules: Path) -> list[str]:
+    words = _MAKE_WORD.findall(os.fsdecode(rules.read_bytes()).replace("\\\n", " "))[1:]
+    return [os.path.abspath(_MAKE_ESCAPE.sub(r"\1\2", word)) for word in words]

@@ -1,0 +1,18 @@
+"""What a language adds to the reader's `Dialect`: how clang is to compile it."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from ndrange.frontends.llvm import Dialect
+
+
+class Language(Dialect):
+    @abstractmethod
+    def arguments(self, options: str) -> list[str]:
+        """The arguments of `clang -cc1` that pick the language and carry out the user's build options."""
+
+    def instantiations(self, names: Sequence[str]) -> bytes:
+        """Source to append, so that the templates among `names` are instantiated."""
+        return b""

@@ -1,0 +1,39 @@
+"""Turns a string of build options into arguments for clang. Only options on a language's list get through."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Mapping
+
+from ndrange.ir import compile_error
+
+# Each option, and what clang is told.
+Flags = Mapping[str, tuple[str, ...]]
+
+COMMON_FLAGS: Flags = {"-w": ("-w",), "-Werror": ("-Werror",), "-Wall": ("-Wall",), "-g": ()}
+
+_WITH_VALUE = {"-D": "a macro", "-U": "a macro", "-I": "a folder"}
+
+
+def clang_arguments(options: str, flags: Flags) -> list[str]:
+    """Options are split as a POSIX shell would split them."""
+    if "\0" in options:
+        raise compile_error(None, "the build options contain a null character")
+    try:
+        words = iter(shlex.split(options))
+    except ValueError as error:
+        raise compile_error(None, f"cannot split the build options {options!r}: {str(error).lower()}") from None
+    arguments: list[str] = []
+    for word in words:
+        option = word[:2]
+        if word in flags:
+            arguments += flags[word]
+        elif option not in _WITH_VALUE:
+            known = " ".join([*_WITH_VALUE, *flags])
+            raise compile_error(None, f"unknown build option {word!r}", f"the options are {known}")
+        elif value := word[2:] or next(words, ""):
+            arguments.append(option + (os.path.abspath(value) if option == "-I" else value))
+        else:
+            raise compile_error(None, f"the build option {option} needs {_WITH_VALUE[option]}")
+    return arguments

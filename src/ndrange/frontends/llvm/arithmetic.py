@@ -1,0 +1,240 @@
+"""The instructions that compute: arithmetic, comparisons, casts, and the parts of vectors and aggregates."""
+
+from __future__ import annotations
+
+from ndrange.frontends.llvm.scope import FLAGS, Scope, cast_space, handles
+from ndrange.frontends.llvm.shapes import Shape, starts_shape
+from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError
+from ndrange.ir import FALSE, I1, I8, I64, INT, TRUE, Builder, Const, Type, Undef, Value, ops
+
+_SIGNED = ("sdiv", "srem", "ashr")
+_ORDERED = {"eq": ops.FEQ, "lt": ops.FLT, "le": ops.FLE}
+_OPPOSITE = {"ueq": "one", "ugt": "ole", "uge": "olt", "ult": "oge", "ule": "ogt", "uno": "ord"}
+
+
+def sign_filled(builder: Builder, value: Value, bits: int) -> Value:
+    """An integer of `bits` bits, with its sign copied through the rest of the type that holds it."""
+    if bits == value.type.bits:
+        return value
+    spare = Const(value.type, value.type.bits - bits)
+    return builder.emit(ops.ASHR, builder.emit(ops.SHL, value, spare), spare)
+
+
+def masked(builder: Builder, value: Value, bits: int) -> Value:
+    return value if bits == value.type.bits else builder.emit(ops.AND, value, Const(value.type, (1 << bits) - 1))
+
+
+def float_attributes(flags: list[str]) -> dict[str, bool]:
+    if "fast" in flags or ("reassoc" in flags and "arcp" in flags):
+        return {"contract": True, "fast": True}
+    return {"contract": True} if "contract" in flags else {}
+
+
+def _pairs(scope: Scope, tokens: Tokens) -> tuple[Shape, list[tuple[Value, Value]]]:
+    shape, left = scope.operand(tokens)
+    if tokens[-1][0] == "i" and starts_shape(tokens[-1]):  # A constant expression repeats the type.
+        tokens.pop()
+    return shape, list(zip(left, scope.value(tokens, shape), strict=True))
+
+
+@handles("add", "sub", "mul", "sdiv", "srem", "udiv", "urem", "and", "or", "xor", "shl", "lshr", "ashr")
+def _integer(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
+    op, builder = ops.OPS[opcode], scope.builder
+    attributes = {"nsw": True} if "nsw" in tokens.take(FLAGS) and op.attributes else {}
+    shape, pairs = _pairs(scope, tokens)
+    bits = shape.bits
+    if bits == shape.type.bits:
+        return [builder.emit(op, a, b, type=shape.type, **attributes) for a, b in pairs]
+    if opcode in _SIGNED:
+        pairs = [(sign_filled(builder, a, bits), sign_filled(builder, b, bits)) for a, b in pairs]
+    return [masked(builder, builder.emit(op, a, b), bits) for a, b in pairs]
+
+
+@handles("fadd", "fsub", "fmul", "fdiv")
+def _float(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
+    attributes = float_attributes(tokens.take(FLAGS))
+    if opcode == "fdiv":
+        attributes.pop("contract", None)
+    shape, pairs = _pairs(scope, tokens)
+    return [scope.emit(ops.OPS[opcode], a, b, type=shape.type, **attributes) for a, b in pairs]
+
+
+@handles("frem")
+def _remainder(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
+    tokens.take(FLAGS)
+    shape, pairs = _pairs(scope, tokens)
+    callee = f"math.fmod(f{shape.type.size},f{shape.type.size})"
+    return [scope.builder.call(callee, pair, [shape.type])[0] for pair in pairs]
+
+
+@handles("fneg")
+def _negate(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
+    tokens.take(FLAGS)
+    return [scope.emit(ops.FNEG, value) for value in scope.operand(tokens)[1]]
+
+
+@handles("freeze")
+def _freeze(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
+    return scope.operand(tokens)[1]
+
+
+@handles("icmp")
+def _compare_integers(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
+    tokens.take(FLAGS)
+    predicate, builder = tokens.pop(), scope.builder
+    shape, pairs = _pairs(scope, tokens)
+    if predicate[1] == "g":
+        predicate, pairs = predicate.replace("g", "l"), [(b, a) for a, b in pairs]
+    if predicate[0] == "s" and shape.type.kind == "pointer":
+        pairs = [(builder.emit(ops.PTR_TO_INT, a), builder.emit(ops.PTR_TO_INT, b)) for a, b in pairs]
+    elif predicate[0] == "s":
+        pairs = [(sign_filled(builder, a, shape.bits), sign_filled(builder, b, shape.bits)) for a, b in pairs]
+    return [builder.emit(ops.OPS[predicate], a, b, type=I1) for a, b in pairs]
+
+
+@handles("fcmp")
+def _compare_floats(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
+    tokens.take(FLAGS)
+    predicate = tokens.pop()
+    return [compare_floats(scope.builder, predicate, a, b) for a, b in _pairs(scope, tokens)[1]]
+
+
+def compare_floats(builder: Builder, predicate: str, a: Value, b: Value) -> Value:
+    emit = builder.emit
+    if predicate in ("true", "false"):
+        return TRUE if predicate == "true" else FALSE
+    if predicate == "une":
+        return emit(ops.FNE, a, b)
+    if predicate in _OPPOSITE:
+        return emit(ops.XOR, compare_floats(builder, _OPPOSITE[predicate], a, b), TRUE)
+    if predicate == "ord":
+        return emit(ops.AND, emit(ops.FEQ, a, a), emit(ops.FEQ, b, b))
+    if predicate == "one":
+        return emit(ops.OR, emit(ops.FLT, a, b), emit(ops.FLT, b, a))
+    if predicate[1] == "g":
+        return emit(_ORDERED[f"l{predicate[2]}"], b, a)
+    return emit(_ORDERED[predicate[1:]], a, b)
+
+
+@handles("select")
+def _select(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
+    tokens.take(FLAGS)
+    conditions, first, second = (scope.operand(tokens)[1] for _ in range(3))
+    if len(conditions) == 1:
+        conditions = conditions * len(first)
+    return [scope.emit(ops.SELECT, *lane) for lane in zip(conditions, first, second, strict=True)]
+
+
+@handles(
+    "trunc", "zext", "sext", "fptrunc", "fpext", "sitofp", "uitofp", "fptosi", "fptoui", "ptrtoint", "ptrtoaddr",
+    "inttoptr", "addrspacecast", "bitcast",
+)  # fmt: skip
+def _cast(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
+    tokens.take(FLAGS)
+    source, values = scope.operand(tokens)
+    tokens.pop()
+    target = scope.shape(tokens)
+    type = target.types[0]
+    if opcode == "bitcast":
+        return _reinterpret(scope.builder, values, source, target)
+    converted = [_convert(scope.builder, opcode, value, source.bits, type) for value in values]
+    return converted if opcode == "zext" else [masked(scope.builder, value, target.bits) for value in converted]
+
+
+def _convert(builder: Builder, opcode: str, value: Value, bits: int, type: Type) -> Value:
+    if opcode in ("sext", "sitofp"):
+        value = sign_filled(builder, value, bits)
+    if opcode in ("trunc", "zext", "sext"):
+        return builder.resize(value, type, signed=opcode == "sext")
+    if opcode in ("fptrunc", "fpext"):
+        return builder.emit(ops.FCONVERT, value, type=type)
+    if opcode in ("sitofp", "uitofp"):
+        value = builder.resize(value, I8, signed=opcode == "sitofp") if value.type is I1 else value
+        return builder.emit(ops.OPS[opcode], value, type=type)
+    if opcode in ("fptosi", "fptoui"):
+        return builder.emit(ops.OPS[opcode], value, type=type, fits=True)
+    if opcode == "inttoptr":
+        return builder.emit(ops.INT_TO_PTR, builder.resize(value, I64, signed=False), type=type)
+    if opcode == "addrspacecast":
+        return cast_space(builder, value, type)
+    return builder.resize(builder.emit(ops.PTR_TO_INT, value), type, signed=False)
+
+
+def _reinterpret(builder: Builder, values: list[Value], source: Shape, target: Shape) -> list[Value]:
+    def retyped(value: Value, type: Type) -> Value:
+        if isinstance(value, Undef):
+            return Undef(type)
+        return value if value.type is type else builder.emit(ops.BITCAST, value, type=type)
+
+    if source.bits != target.bits:
+        if max(source.bits, target.bits) % min(source.bits, target.bits):
+            raise UnsupportedConstructError(f"reinterpreting {source.bits}-bit lanes as {target.bits}-bit lanes")
+        values = [retyped(value, INT[source.type.bits]) for value in values]
+        type = INT[target.type.bits]
+        if source.bits > target.bits:
+            shifts = range(0, source.bits, target.bits)
+            values = [bit_field(builder, value, shift, target.bits, type) for value in values for shift in shifts]
+        else:
+            step = target.bits // source.bits
+            groups = (values[start : start + step] for start in range(0, len(values), step))
+            values = [joined(builder, [(i * source.bits, part) for i, part in enumerate(g)], type) for g in groups]
+    return [retyped(value, target.type) for value in values]
+
+
+def bit_field(builder: Builder, value: Value, shift: int, bits: int, type: Type) -> Value:
+    if shift:
+        value = builder.emit(ops.LSHR, value, Const(value.type, shift))
+    return masked(builder, builder.resize(value, type, signed=False), bits)
+
+
+def joined(builder: Builder, parts: list[tuple[int, Value]], type: Type) -> Value:
+    """One integer from parts, each with its shift. An undefined part, such as a vector's padding, adds no bits."""
+    whole: Value = Undef(type)
+    for shift, part in parts:
+        if not isinstance(part, Undef):
+            part = builder.resize(part, type, signed=False)
+            part = builder.emit(ops.SHL, part, Const(type, shift)) if shift else part
+            whole = part if isinstance(whole, Undef) else builder.emit(ops.OR, whole, part)
+    return whole
+
+
+@handles("extractelement")
+def _extract_lane(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
+    shape, lanes = scope.operand(tokens)
+    index = scope.scalar(tokens)
+    if isinstance(index, Const):
+        return lanes[index.bits : index.bits + 1] or [Undef(shape.type)]
+    chosen = lanes[0]
+    for number, lane in enumerate(lanes[1:], 1):
+        chosen = scope.emit(ops.SELECT, scope.emit(ops.EQ, index, Const(index.type, number)), lane, chosen)
+    return [chosen]
+
+
+@handles("insertelement")
+def _insert_lane(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
+    lanes, value, index = scope.operand(tokens)[1], scope.scalar(tokens), scope.scalar(tokens)
+    if isinstance(index, Const):
+        return [value if number == index.bits else lane for number, lane in enumerate(lanes)]
+    return [
+        scope.emit(ops.SELECT, scope.emit(ops.EQ, index, Const(index.type, number)), value, lane)
+        for number, lane in enumerate(lanes)
+    ]
+
+
+@handles("shufflevector")
+def _shuffle(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
+    lanes = scope.operand(tokens)[1] + scope.operand(tokens)[1]
+    mask = scope.operand(tokens)[1]
+    return [lanes[index.bits] if isinstance(index, Const) else Undef(lanes[0].type) for index in mask]
+
+
+@handles("extractvalue", "insertvalue")
+def _member(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
+    shape, values = scope.operand(tokens)
+    inserted = scope.operand(tokens)[1] if opcode == "insertvalue" else None
+    start = 0
+    while not tokens.finished:
+        *earlier, (_, shape) = shape.members()[: int(tokens.pop()) + 1]
+        start += sum(len(member.leaves) for _, member in earlier)
+    end = start + len(shape.leaves)
+    return values[start:end] if inserted is None else values[:start] + inserted + values[end:]

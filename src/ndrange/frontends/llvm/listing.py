@@ -1,0 +1,45 @@
+"""An index of a module's text. Nothing is parsed until someone asks for it."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ndrange.frontends.llvm.tokens import symbol_name
+
+_NAME = r'(?:"[^"]*"|[-\w.$]+)'
+_TYPE = re.compile(rf"\n(%{_NAME}) = type (.*)")
+_GLOBAL = re.compile(rf"\n(@{_NAME}) = (.*)")
+_DEFINITION = re.compile(rf"\ndefine ([^@]*)(@{_NAME})(.*) \{{\n")
+_METADATA = re.compile(r"\n(!\d+) = (?:distinct )?(.*)")
+_ATTRIBUTES = re.compile(r"\nattributes (#\d+) = (.*)")
+
+
+class Definition(NamedTuple):
+    """`define PREFIX @name SUFFIX { BODY }`, where the prefix ends in the result and the suffix starts with `(`."""
+
+    prefix: str
+    suffix: str
+    body: str
+
+    def attachment(self, kind: str) -> str | None:
+        """The metadata node attached as `!kind`."""
+        _, found, rest = self.suffix.rpartition(f" !{kind} ")
+        return rest.partition(" ")[0] if found else None
+
+
+class Listing:
+    def __init__(self, text: str) -> None:
+        self.types: dict[str, str] = dict(_TYPE.findall(text))
+        self.globals: dict[str, str] = {symbol_name(word): rest for word, rest in _GLOBAL.findall(text)}
+        self.metadata: dict[str, str] = dict(_METADATA.findall(text))
+        self.attributes: dict[str, str] = dict(_ATTRIBUTES.findall(text))
+        self.definitions = {
+            symbol_name(match[2]): Definition(match[1], match[3], text[match.end() : text.index("\n}", match.end())])
+            for match in _DEFINITION.finditer(text)
+        }
+
+    def items(self, node: str | None) -> list[str]:
+        """The members of a metadata tuple of numbers or nodes, without their types."""
+        body = self.metadata[node][2:-1] if node else ""
+        return [item.rpartition(" ")[2] for item in body.split(", ")] if body else []

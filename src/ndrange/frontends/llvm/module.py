@@ -1,0 +1,154 @@
+"""Reads a whole module: what other modules can see, and all that it refers to."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ndrange.errors import CompileError
+from ndrange.frontends.llvm.debug import DebugInfo
+from ndrange.frontends.llvm.dialect import Dialect, Kernel
+from ndrange.frontends.llvm.function import FunctionReader, emit_switch
+from ndrange.frontends.llvm.kernels import receive_argument
+from ndrange.frontends.llvm.listing import Listing
+from ndrange.frontends.llvm.scope import Scope
+from ndrange.frontends.llvm.shapes import Shapes
+from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, symbol_name
+from ndrange.frontends.llvm.variables import declare_variable, initialize_variable
+from ndrange.ir import (
+    FALSE,
+    I64,
+    Block,
+    Builder,
+    Const,
+    Edge,
+    Function,
+    Location,
+    Module,
+    Param,
+    Type,
+    Value,
+    compile_error,
+    ops,
+)
+
+_ON_DEMAND = ("private", "internal", "linkonce", "available_externally", "external", "extern_weak", "appending")
+
+# C++ keeps flags in the low bits of pointers to member functions.
+_FUNCTION_SPACING = 16
+
+
+class ModuleReader:
+    def __init__(self, text: str, dialect: Dialect, hidden: str) -> None:
+        self.dialect = dialect
+        self.listing = Listing(text)
+        self.shapes = Shapes(self.listing.types, dialect.spaces)
+        self.debug = DebugInfo(self.listing, hidden)
+        self.module = Module()
+        self._unread: deque[tuple[Function, Kernel | None]] = deque()
+        self._addresses: dict[str, int] = {}
+        self._dispatchers: dict[str, Function] = {}
+
+    def read(self) -> Module:
+        for name, definition in self.listing.definitions.items():
+            kernel = self.dialect.kernel(self.listing, name)
+            if kernel or (not definition.prefix.startswith(_ON_DEMAND) and self.dialect.exports(name)):
+                self.require(name, kernel)
+        self._read_functions()
+        for name, text in self.listing.globals.items():
+            if name == "llvm.global_ctors":
+                raise _refusal(None, UnsupportedConstructError("a variable that needs code to initialise it"))
+            if not text.startswith(_ON_DEMAND) and self.follow_aliases(name) == name:
+                try:
+                    self._variable(name)
+                except UnsupportedConstructError as error:
+                    raise _refusal(None, error) from None
+        self._read_functions()
+        for dispatcher in self._dispatchers.values():
+            self._dispatch(dispatcher)
+        self.module.functions |= self._dispatchers
+        return self.module
+
+    def require(self, name: str, kernel: Kernel | None = None) -> str:
+        """Have the function defined as `name` read, and return its name in the IR."""
+        if name not in self.module.functions:
+            location = self.debug.declaration(self.listing.definitions[name].attachment("dbg"))
+            self.module.functions[name] = Function(name, [Block()], location=location)
+            self._unread.append((self.module.functions[name], kernel))
+        return name
+
+    def follow_aliases(self, name: str) -> str:
+        text = self.listing.globals.get(name, "")
+        if "alias " not in text or "alias" not in (tokens := Tokens(text)):
+            return name
+        if not tokens[1].startswith("@"):
+            raise UnsupportedConstructError(f"the alias `{name}`, which is not of a whole function or variable,")
+        return self.follow_aliases(symbol_name(tokens[1]))
+
+    def address(self, name: str, type: Type) -> Value:
+        """A variable, or the small number that stands for a function."""
+        name = self.follow_aliases(name)
+        if name in self.listing.globals:
+            return self._variable(name)
+        if name in self.listing.definitions:
+            self.require(name)
+        return Const(type, self._addresses.setdefault(name, (len(self._addresses) + 1) * _FUNCTION_SPACING))
+
+    def dispatcher(self, parameters: Sequence[Type], returns: Sequence[Type]) -> str:
+        """The name of a function that calls the one whose address is its first argument."""
+        name = ".".join(["indirect", *map(str, parameters), "to", *map(str, returns)])
+        if name not in self._dispatchers:
+            entry = Block([Param(type) for type in (I64, *parameters)])
+            self._dispatchers[name] = Function(name, [entry], tuple(returns))
+        return name
+
+    def _variable(self, name: str) -> Value:
+        if name not in self.module.variables:
+            scope, tokens = Scope(self, Builder(Function("", [Block()]))), Tokens(self.listing.globals[name])
+            variable, shape = declare_variable(scope, name, tokens)
+            self.module.variables[name] = variable
+            try:
+                initialize_variable(scope, variable, shape, tokens)
+            except UnsupportedConstructError as error:
+                raise _refusal(variable.location, error) from None
+        return self.module.variables[name]
+
+    def _read_functions(self) -> None:
+        while self._unread:
+            function, kernel = self._unread.popleft()
+            definition = kernel.definition if kernel else self.listing.definitions[function.name]
+            reader = FunctionReader(self, function, definition)
+            try:
+                parameters = reader.read_parameters()
+                if kernel is None:
+                    for parameter in parameters:
+                        reader.receive(parameter)
+                else:
+                    declared = zip(parameters, self.debug.parameters(definition.attachment("dbg")), strict=True)
+                    arguments = tuple(receive_argument(reader, parameter, *source) for parameter, source in declared)
+                    function.signature = replace(kernel.signature, arguments=arguments)
+                reader.read_body()
+            except UnsupportedConstructError as error:
+                raise _refusal(reader.builder.location, error) from None
+
+    def _dispatch(self, dispatcher: Function) -> None:
+        builder, (address, *args) = Builder(dispatcher), dispatcher.params
+        wanted, cases = [arg.type for arg in args], []
+        for name, number in self._addresses.items():
+            callee = self.module.functions.get(name)
+            if callee is None or callee.signature or callee.returns != dispatcher.returns:
+                continue
+            if [param.type for param in callee.params] == wanted:
+                builder.block = builder.new_block()
+                builder.emit(ops.RETURN, *builder.call(name, args, callee.returns))
+                cases.append((number, Edge(builder.block)))
+        builder.block = unknown = builder.new_block()
+        builder.emit(ops.CHECK, FALSE, kind="assert", message="call through a pointer to no function of its type")
+        builder.emit(ops.UNREACHABLE)
+        builder.block = dispatcher.blocks[0]
+        emit_switch(builder, address, cases, Edge(unknown))
+
+
+def _refusal(location: Location | None, error: UnsupportedConstructError) -> CompileError:
+    return compile_error(location, f"{error} is not supported")

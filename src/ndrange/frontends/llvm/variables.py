@@ -1,0 +1,74 @@
+"""Reads module-level variables and their initial values."""
+
+from __future__ import annotations
+
+from ndrange.frontends.llvm.scope import Scope
+from ndrange.frontends.llvm.shapes import Shape
+from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, string_bytes
+from ndrange.ir import Const, Instr, Undef, Value, Variable, ops
+
+_TRANSPARENT = (ops.SPACE_CAST, ops.PTR_TO_INT, ops.INT_TO_PTR)
+
+
+def declare_variable(scope: Scope, name: str, tokens: Tokens) -> tuple[Variable, Shape]:
+    """Read a variable's line up to its initial value."""
+    words = []
+    while tokens[-1] not in ("global", "constant"):
+        words.append(tokens.pop())
+    space = scope.module.shapes.space(int(words[words.index("addrspace") + 2]) if "addrspace" in words else 0)
+    mutable = tokens.pop() == "global" or "externally_initialized" in words
+    shape = scope.shape(tokens)
+    if shape.refusal:
+        raise UnsupportedConstructError(shape.refusal)
+    if space == "generic":  # the compiler's own data, such as strings and tables of virtual functions
+        space = "global"
+    is_external = "external" in words or "extern_weak" in words
+    if is_external and space != "local":
+        raise UnsupportedConstructError(f"the variable `{name}`, which is declared here but defined elsewhere,")
+    size = 0 if is_external else max(shape.size, 1)
+    location = scope.module.debug.declaration(tokens[tokens.index("!dbg") - 1] if "!dbg" in tokens else None)
+    align = tokens.number_after("align", shape.align)
+    return Variable(name, space, size, align, mutable=mutable and space != "local", location=location), shape
+
+
+def initialize_variable(scope: Scope, variable: Variable, shape: Shape, tokens: Tokens) -> None:
+    if variable.space != "local":
+        data = bytearray()
+        _write(scope, variable, data, 0, shape, tokens)
+        variable.data = bytes(data)
+
+
+def _write(scope: Scope, variable: Variable, data: bytearray, offset: int, shape: Shape, tokens: Tokens) -> None:
+    """Append one constant, at `offset`. Zeros at the end are never written, however many they are."""
+    word = tokens[-1]
+    if word in ("zeroinitializer", "undef", "poison"):
+        tokens.pop()
+    elif word[:2] == 'c"':
+        data += bytes(offset - len(data)) + string_bytes(tokens.pop())
+    elif word in ("[", "{", "<") and not shape.is_vector:
+        brackets = 1 + (word == "<")
+        del tokens[-brackets:]
+        for start, _ in shape.members():
+            _write(scope, variable, data, offset + start, scope.shape(tokens), tokens)
+        del tokens[-brackets:]
+    else:
+        for (start, leaf), value in zip(shape.leaves, scope.value(tokens, shape), strict=True):
+            target, number = _evaluate(value)
+            if target is not None:
+                variable.pointers.append((offset + start, target, number))
+            else:
+                data += bytes(offset + start - len(data)) + value.type.wrap(number).to_bytes(leaf.size, "little")
+
+
+def _evaluate(value: Value) -> tuple[Variable | None, int]:
+    """A constant expression as an address, if it has one, plus a number."""
+    if isinstance(value, Variable):
+        return value, 0
+    if isinstance(value, Const | Undef):
+        return None, value.signed if isinstance(value, Const) else 0
+    if isinstance(value, Instr) and value.op in _TRANSPARENT:
+        return _evaluate(value.args[0])
+    if isinstance(value, Instr) and value.op in (ops.PTR_ADD, ops.ADD) and isinstance(value.args[1], Const):
+        target, number = _evaluate(value.args[0])
+        return target, number + value.args[1].signed
+    raise UnsupportedConstructError("an initial value that is computed from an address")
