@@ -20,7 +20,11 @@ from ndrange.ir import I64, Block, Builder, Const, Edge, Function, Param, Value,
 if TYPE_CHECKING:
     from ndrange.frontends.llvm.module import ModuleReader
 
-_DECLARE = re.compile(r"\s*#dbg_declare\(ptr[^%]*(%\S+), (!\d+), !DIExpression\(\), (!\d+)\)")
+# A declaration of the memory itself. Its expression says at most which address space that is in.
+_DECLARE = re.compile(
+    r"\s*#dbg_declare\(ptr[^%]*(%\S+), (!\d+), "
+    r"!DIExpression\((?:DW_OP_constu, \d+, DW_OP_swap, DW_OP_xderef)?\), (!\d+)\)"
+)
 _CONSTRUCTS = {
     "indirectbr": "a computed `goto`",
     "callbr": "`asm goto`",
