@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-_CONVERSION = r"%([-+ #0]*+)(\*|\d*+)(?:\.(\*|\d*+))?(?:v(\d+))?(hh|hl|h|ll|l|j|z|t|L|)([diouxXfFeEgGaAcsp%])"
+CONVERSION = r"%([-+ #0]*+)(\*|\d*+)(?:\.(\*|\d*+))?(?:v(\d+))?(hh|hl|h|ll|l|j|z|t|L|)([diouxXfFeEgGaAcsp%])"
 _INTEGER_BITS = {"hh": 8, "h": 16, "": 32, "hl": 32}
 
 
@@ -24,7 +24,7 @@ def format_printf(format: str, values: Sequence[Any]) -> str:
         except StopIteration:
             return match[0]
 
-    return re.sub(_CONVERSION, convert, format)
+    return re.sub(CONVERSION, convert, format)
 
 
 def _convert(match: re.Match[str], operands: Iterator[Any]) -> str:
