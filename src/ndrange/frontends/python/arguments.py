@@ -10,6 +10,7 @@ from __future__ import annotations
 import inspect
 import math
 import re
+import time
 import types as python_types
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from ndrange.language.annotations import COMPILED_IN
 
 SMALL = 2**31 - 1
 MAX_RECORD_PARTS = 512
+IMPORT_TIME = time.time()  # a source file written later may no longer match its functions
 
 Layout = Literal["contiguous", "rows", "strided"]
 

@@ -1,0 +1,266 @@
+"""Python's built-in functions, the methods of numbers, and the module `operator`."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import typing
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ndrange.frontends.python import attributes, expressions, indexing, memory, sequences
+from ndrange.frontends.python.conversion import common_type, convert, integer, number, scalar, static, truth
+from ndrange.frontends.python.dialect import Handler
+from ndrange.frontends.python.emitter import ONE, ZERO, Emitter
+from ndrange.frontends.python.operators import COMPARISONS, OPERATORS, binary, call_library, compare, unary
+from ndrange.frontends.python.promotion import BOOL, COMPLEX, FLOATING, INDEX
+from ndrange.frontends.python.values import (
+    Array,
+    Count,
+    Range,
+    Record,
+    Scalar,
+    Symbolic,
+    Zip,
+    describe,
+    is_literal,
+    known,
+    type_of,
+)
+from ndrange.ir import I64, Const, Value, ops
+
+
+def _len(emit: Emitter, value: Any, /) -> Any:
+    if isinstance(value, tuple | str):
+        return len(value)
+    if type_of(value) is not None:
+        raise emit.error(f"{describe(value)} has no length")
+    return Scalar(INDEX, sequences.length(emit, sequences.as_sequence(emit, value)))
+
+
+def _range(emit: Emitter, first: Any, stop: Any = None, step: Any = 1, /) -> Range:
+    result = Range(0, first, 1) if stop is None else Range(first, stop, step)
+    if sequences.range_bounds(emit, result)[2] == ZERO:
+        raise emit.error("the step of `range` cannot be zero")
+    return result
+
+
+def _enumerate(emit: Emitter, iterable: Any, start: Any = 0) -> Zip:
+    integer(emit, start, "`start`")
+    return Zip((Count(_int(emit, start)), sequences.as_sequence(emit, iterable)))
+
+
+def _zip(emit: Emitter, *iterables: Any, strict: bool = False) -> Any:
+    parts = tuple(sequences.as_sequence(emit, iterable) for iterable in iterables)
+    if static(emit, strict, "`strict`") and parts:
+        first, *others = (sequences.length(emit, part) for part in parts)
+        same = emit.all_of([emit.op(ops.EQ, first, other) for other in others])
+        emit.check(same, "assert", "the arguments of `zip` differ in length")
+    return Zip(parts) if parts else ()
+
+
+def _reversed(emit: Emitter, iterable: Any, /) -> Any:
+    sequence = sequences.as_sequence(emit, iterable)
+    if isinstance(sequence, tuple):
+        return sequence[::-1]
+    if isinstance(sequence, Array):
+        return indexing.locate(emit, sequence, slice(None, None, -1), "")
+    if not isinstance(sequence, Range):
+        raise emit.error(f"cannot reverse {describe(iterable)}")
+    last = sequences.item(emit, sequence, emit.op(ops.SUB, sequences.length(emit, sequence), ONE))
+    if known(sequence.step) == 1:
+        last = binary(emit, "-", _int(emit, sequence.stop), 1)
+    step = unary(emit, "-", _int(emit, sequence.step))
+    return Range(last, binary(emit, "+", _int(emit, sequence.start), step), step)
+
+
+def _tuple(emit: Emitter, iterable: Any = (), /) -> tuple[Any, ...]:
+    return tuple(sequences.unpack(emit, iterable))
+
+
+def _map(emit: Emitter, function: Any, /, *iterables: Any) -> tuple[Any, ...]:
+    return tuple(expressions.apply(emit, function, *items) for items in _tuple(emit, _zip(emit, *iterables)))
+
+
+def _sum(emit: Emitter, iterable: Any, /, start: Any = 0) -> Any:
+    return functools.reduce(functools.partial(binary, emit, "+"), _tuple(emit, iterable), start)
+
+
+def _all(emit: Emitter, iterable: Any, /) -> Scalar:
+    return Scalar(BOOL, emit.all_of([truth(emit, item) for item in _tuple(emit, iterable)]))
+
+
+def _any(emit: Emitter, iterable: Any, /) -> Scalar:
+    return Scalar(BOOL, emit.negate(emit.all_of([emit.negate(truth(emit, item)) for item in _tuple(emit, iterable)])))
+
+
+def extreme(name: str, emit: Emitter, /, *values: Any) -> Any:
+    """`min` or `max`. As in Python, a later value wins only if it compares better, so NaN wins only by being first."""
+    items: Sequence[Any] = _tuple(emit, values[0]) if len(values) == 1 else values
+    if not items:
+        raise emit.error(f"`{name}` needs at least one value")
+    type = common_type(emit, items, f"take the {name} of")
+    if all(map(is_literal, items)) and type.kind != "c":
+        return min(items) if name == "min" else max(items)
+    best, *others = (convert(emit, item, type) for item in items)
+    for other in others:
+        if type.held.kind == "int":
+            best = Scalar(type, emit.op(ops.OPS[("s" if type.signed else "u") + name], best.value, other.value))
+        else:
+            better = compare(emit, "<" if name == "min" else ">", other, best)
+            best = Scalar(type, emit.op(ops.SELECT, better.value, other.value, best.value))
+    return best
+
+
+def absolute(emit: Emitter, value: Any, /) -> Any:
+    type = number(emit, value)
+    if is_literal(value):
+        return abs(value)
+    if type.kind == "c":
+        parts = [Scalar(type.real, part) for part in scalar(emit, value).parts]
+        return call_library(emit, "math.hypot", parts, [type.real])[0]
+    if type.kind == "f":
+        return Scalar(type, emit.op(ops.FABS, scalar(emit, value).value))
+    if not type.signed:
+        return convert(emit, value, INDEX) if type is BOOL else value
+    negated = unary(emit, "-", value)
+    return Scalar(negated.type, emit.op(ops.SMAX, convert(emit, value, negated.type).value, negated.value))
+
+
+def _int(emit: Emitter, value: Any = 0, /) -> Any:
+    if isinstance(value, int) or (isinstance(value, np.integer | float) and np.isfinite(value)):
+        return int(value)
+    return convert(emit, value, INDEX)
+
+
+def _float(emit: Emitter, value: Any = 0.0, /) -> Any:
+    if isinstance(value, str):
+        try:
+            return float(value)
+        except ValueError:
+            raise emit.error(f"{value!r} is not a number") from None
+    return known(convert(emit, value, FLOATING))
+
+
+def _complex(emit: Emitter, real: Any = 0.0, imag: Any = None) -> Any:
+    if imag is None:
+        return known(convert(emit, real, COMPLEX))
+    return known(Scalar(COMPLEX, *(convert(emit, part, FLOATING).value for part in (real, imag))))
+
+
+def round_to(emit: Emitter, value: Scalar, digits: int) -> Any:
+    """NumPy's rounding of a float: scale, round to even, and scale back."""
+    scale = 10.0 ** min(abs(digits), 308)
+    scaled = binary(emit, "*" if digits >= 0 else "/", value, scale) if digits else value
+    rounded = Scalar(value.type, *(emit.op(ops.RINT, part) for part in scaled.parts))
+    return binary(emit, "/" if digits >= 0 else "*", rounded, scale) if digits else rounded
+
+
+def _round(emit: Emitter, value: Any, /, ndigits: Any = None) -> Any:
+    type = number(emit, value)
+    if ndigits is None:
+        return _int(emit, round_to(emit, scalar(emit, value), 0) if type.kind == "f" else value)
+    integer(emit, ndigits, "`ndigits`")
+    digits = int(static(emit, ndigits, "`ndigits`"))
+    if is_literal(value) and type.kind != "c":
+        return round(value, digits)
+    if type.weak or type.kind != "f":
+        raise emit.error(f"a kernel cannot round {type} to digits as Python does", "use np.round")
+    return round_to(emit, scalar(emit, value), digits)
+
+
+def _isinstance(emit: Emitter, value: Any, kinds: Any, /) -> bool:
+    kinds, type = static(emit, kinds, "the class"), type_of(value)
+    if isinstance(value, Scalar) and type is not None:
+        value = type.dtype.type(0).item() if type.weak else type.dtype.type(0)
+    elif isinstance(value, Array | Record):
+        value = np.empty(0) if isinstance(value, Array) else np.void(0)
+    try:
+        return isinstance(value, kinds)
+    except TypeError as error:
+        raise emit.error(str(error)) from None
+
+
+def _type(emit: Emitter, value: Any, /) -> type:
+    if isinstance(value, Scalar):
+        return type(value.type.dtype.type(0).item()) if value.type.weak else value.type.dtype.type
+    if isinstance(value, Symbolic):
+        raise emit.error(f"cannot take the type of {describe(value)}", "use `isinstance` or `.dtype`")
+    return type(value)
+
+
+def conjugate(emit: Emitter, value: Any, /) -> Any:
+    result = scalar(emit, value)
+    return result if result.imag is None else replace(result, imag=emit.op(ops.FNEG, result.imag))
+
+
+def _item(emit: Emitter, value: Any, /) -> Scalar:
+    return convert(emit, value, {"b": BOOL, "f": FLOATING, "c": COMPLEX}.get(number(emit, value).kind, INDEX))
+
+
+def _magnitude(emit: Emitter, value: Any) -> Value:
+    bits = integer(emit, value, "a number whose bits are counted")
+    return emit.op(ops.SMAX, bits, emit.op(ops.SUB, ZERO, bits)) if number(emit, value).signed else bits
+
+
+def bit_count(emit: Emitter, value: Any, /) -> Scalar:
+    return Scalar(INDEX, emit.op(ops.POPCOUNT, _magnitude(emit, value)))
+
+
+def _bit_length(emit: Emitter, value: Any, /) -> Scalar:
+    return Scalar(INDEX, emit.op(ops.SUB, Const(I64, 64), emit.op(ops.CLZ, _magnitude(emit, value))))
+
+
+def _fill(emit: Emitter, array: Array, value: Any, /) -> None:
+    memory.require_writable(emit, array, "the array")
+    memory.store(emit, array, value)
+
+
+def _getattr(emit: Emitter, value: Any, name: Any, /) -> Any:
+    return attributes.attribute(emit, value, str(static(emit, name, "an attribute's name")))
+
+
+def _operator(symbol: str) -> Handler:
+    apply = expressions.compare if symbol in COMPARISONS else expressions.binary
+    return lambda emit, left, right, /: apply(emit, symbol, left, right)
+
+
+HANDLERS: dict[object, Handler] = {
+    len: _len,
+    range: _range,
+    enumerate: _enumerate,
+    zip: _zip,
+    reversed: _reversed,
+    tuple: _tuple,
+    map: _map,
+    sum: _sum,
+    all: _all,
+    any: _any,
+    min: functools.partial(extreme, "min"),
+    max: functools.partial(extreme, "max"),
+    abs: absolute,
+    int: _int,
+    float: _float,
+    complex: _complex,
+    bool: lambda emit, value=False, /: known(Scalar(BOOL, truth(emit, value))),
+    round: _round,
+    pow: _operator("**"),
+    divmod: lambda emit, a, b, /: (binary(emit, "//", a, b), binary(emit, "%", a, b)),
+    isinstance: _isinstance,
+    type: _type,
+    getattr: _getattr,
+    typing.cast: lambda emit, type, value, /: value,
+    complex.conjugate: conjugate,
+    int.bit_count: bit_count,
+    int.bit_length: _bit_length,
+    np.generic.item: _item,
+    np.ndarray.fill: _fill,
+    operator.neg: lambda emit, value, /: unary(emit, "-", value),
+    operator.invert: lambda emit, value, /: unary(emit, "~", value),
+    operator.abs: absolute,
+    **{entry.fold: _operator(symbol) for symbol, entry in OPERATORS.items()},
+    **{function: _operator(symbol) for symbol, function in COMPARISONS.items()},
+}

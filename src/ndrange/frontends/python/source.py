@@ -1,0 +1,136 @@
+"""Finds the syntax tree of a Python function, wherever `linecache` can see its source: files, archives, notebooks."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import linecache
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+
+from ndrange.frontends.python.arguments import IMPORT_TIME
+from ndrange.frontends.python.liveness import FunctionNode, Liveness
+from ndrange.ir import Location, compile_error
+
+
+class SourceFile:
+    def __init__(self, name: str, lines: tuple[str, ...]) -> None:
+        self.name = name
+        self.lines = lines
+        with warnings.catch_warnings(action="ignore"):
+            self.tree = ast.parse("".join(lines).removeprefix("\ufeff"), name)
+        self._liveness: dict[FunctionNode, Liveness] = {}
+        self._found: dict[tuple[CodeType, tuple[object, ...]], FunctionNode | None] = {}
+
+    def location(self, node: ast.expr | ast.stmt) -> Location:
+        """The part of the node that is on its first line. The parser counts bytes, and locations count characters."""
+        text = self.lines[node.lineno - 1]
+        start, end = node.col_offset, node.end_col_offset if node.end_lineno == node.lineno else None
+        if not text.isascii():
+            start, end = (len(text.encode()[:offset].decode(errors="ignore").rstrip("\n")) for offset in (start, end))
+        return Location(self.name, node.lineno, start + 1, (end or len(text.rstrip())) + 1)
+
+    def liveness(self, node: FunctionNode) -> Liveness:
+        if node not in self._liveness:
+            self._liveness[node] = Liveness(node)
+        return self._liveness[node]
+
+    def find(self, code: CodeType) -> FunctionNode | None:
+        # Code objects compare equal when only their columns differ, as with two lambdas on one line.
+        key = (code, tuple(code.co_positions()) if code.co_name == "<lambda>" else ())
+        if key not in self._found:
+            self._found[key] = next((node for node in self._near(code.co_firstlineno) if _defines(node, code)), None)
+        return self._found[key]
+
+    def compiles_to(self, code: CodeType) -> bool:
+        # The test runner rewrites assertions, and with them the bytecode.
+        if any(name.startswith("@") for name in code.co_names):
+            return True
+        with warnings.catch_warnings(action="ignore"):
+            compiled = compile(self.tree, self.name, "exec", dont_inherit=True)
+        return any(_fingerprint(code) == _fingerprint(other) for other in _nested_code(compiled))
+
+    def _near(self, line: int) -> list[FunctionNode]:
+        """The definitions that span `line`, innermost first."""
+        found, stack = [], list[ast.AST](self.tree.body)
+        while stack:
+            node = stack.pop()
+            if _first_line(node, line) <= line <= (getattr(node, "end_lineno", None) or line):
+                if isinstance(node, FunctionNode):
+                    found.append(node)
+                stack.extend(ast.iter_child_nodes(node))
+        return found[::-1]
+
+
+def definition_of(function: FunctionType) -> tuple[SourceFile, FunctionNode]:
+    code = function.__code__
+    place = Location(code.co_filename, code.co_firstlineno)
+    if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        raise compile_error(place, f"a kernel cannot use `{code.co_name}`, which is a generator or coroutine")
+    for _ in ("as cached", "as it is now"):
+        lines = tuple(linecache.getlines(code.co_filename, function.__globals__) or _command_line(code))
+        source = _parse(code.co_filename, lines)
+        node = source.find(code) if source else None
+        if source and node and (_is_untouched(code.co_filename) or source.compiles_to(code)):
+            return source, node
+        linecache.checkcache(code.co_filename)
+    if lines and os.path.exists(code.co_filename) and not _is_untouched(code.co_filename):
+        message = f"the source of `{code.co_name}` has changed since it was imported"
+        raise compile_error(Location(place.file, place.line), message, "reload the module, or start Python again")
+    raise compile_error(
+        place, f"cannot find the source of `{code.co_name}`", "define it with `def` in a file or notebook"
+    )
+
+
+@functools.lru_cache(maxsize=128)
+def _parse(name: str, lines: tuple[str, ...]) -> SourceFile | None:
+    try:
+        return SourceFile(name, lines)
+    except (SyntaxError, ValueError):
+        return None
+
+
+def _command_line(code: CodeType) -> list[str]:
+    """The text of `python -c`, which `linecache` does not keep before Python 3.13."""
+    if code.co_filename != "<string>" or sys.argv[:1] != ["-c"]:
+        return []
+    return sys.orig_argv[-len(sys.argv)].splitlines(keepends=True)
+
+
+def _is_untouched(name: str) -> bool:
+    """Whether the text cannot differ from what was compiled. Every `exec` shares the name `<string>`."""
+    try:
+        return os.stat(name).st_mtime < IMPORT_TIME
+    except (OSError, ValueError):
+        return name != "<string>"
+
+
+def _first_line(node: ast.AST, default: int) -> int:
+    return int(getattr((getattr(node, "decorator_list", None) or [node])[0], "lineno", default))
+
+
+def _defines(node: FunctionNode, code: CodeType) -> bool:
+    if isinstance(node, ast.FunctionDef):
+        return node.name == code.co_name and _first_line(node, 0) == code.co_firstlineno
+    if code.co_name != "<lambda>" or node.lineno != code.co_firstlineno:
+        return False
+    body = node.body
+    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+    spans = [span for span in code.co_positions() if span[3]]
+    return all(start <= (line, column) and (last, stop) <= end for line, last, column, stop in spans)  # type: ignore[operator]
+
+
+def _nested_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested_code(constant)
+
+
+def _fingerprint(code: CodeType) -> tuple[object, ...]:
+    constants = tuple(_fingerprint(item) if isinstance(item, CodeType) else item for item in code.co_consts)
+    return code.co_firstlineno, code.co_code, code.co_names, code.co_varnames, constants

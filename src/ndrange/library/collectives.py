@@ -1,0 +1,273 @@
+"""Operations among the items of a sub-group, a group or a whole launch, built on `shuffle`, `ballot` and `barrier`.
+
+All are right for any local size, for sub-groups of 1 to 64 lanes, and when some items have returned. A `mask` is a
+`uint64` with a bit for each lane that makes the call. `combine` must be associative, and for a reduction commutative;
+it takes two values of one dtype and returns that dtype. A value may also be a tuple of numbers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ndrange import language as nd
+from ndrange.ir.abi import CONTROL
+from ndrange.language.primitives import dtype_of, field_pointer, op, pointer
+
+Combine = Callable[[Any, Any], Any]
+
+ALL_LANES = np.uint64(2**64 - 1)
+MAX_GROUP_SIZE = 1024
+_STEPS = (1, 2, 4, 8, 16, 32)
+_GENERATION = 1 << 31
+
+
+def linear_local_id() -> int:
+    return (nd.local_id(2) * nd.local_size(1) + nd.local_id(1)) * nd.local_size(0) + nd.local_id(0)
+
+
+def group_size() -> int:
+    return nd.local_size(0) * nd.local_size(1) * nd.local_size(2)
+
+
+def lane() -> int:
+    return linear_local_id() & (nd.sub_group.size() - 1)
+
+
+def sub_group_id() -> int:
+    return int(op("udiv", linear_local_id(), nd.sub_group.size()))
+
+
+def num_sub_groups() -> int:
+    return int(op("udiv", group_size() + nd.sub_group.size() - 1, nd.sub_group.size()))
+
+
+def add(a: Any, b: Any) -> Any:
+    return dtype_of(a).type(a + b)
+
+
+def minimum(a: Any, b: Any) -> Any:
+    return dtype_of(a).type(np.minimum(a, b))
+
+
+def maximum(a: Any, b: Any) -> Any:
+    return dtype_of(a).type(np.maximum(a, b))
+
+
+def read_lane(value: Any, source: Any, mask: Any = ALL_LANES) -> Any:
+    """The value of lane `source`, modulo the sub-group's size."""
+    if isinstance(value, tuple):
+        return tuple(read_lane(item, source, mask) for item in value)
+    return op("shuffle", mask, value, source)
+
+
+def shuffle(value: Any, source: Any, width: Any, mask: Any) -> Any:
+    return read_lane(value, (lane() & -width) | (source & (width - 1)), mask)
+
+
+def shuffle_xor(value: Any, bits: Any, width: Any, mask: Any) -> Any:
+    source = lane() ^ bits
+    return read_lane(value, source if op("ule", source, lane() | _last(width)) else lane(), mask)
+
+
+def shuffle_up(value: Any, delta: Any, width: Any, mask: Any) -> Any:
+    return read_lane(value, lane() - delta if op("ule", delta, lane() & _last(width)) else lane(), mask)
+
+
+def shuffle_down(value: Any, delta: Any, width: Any, mask: Any) -> Any:
+    return read_lane(value, lane() + delta if op("ule", delta, ~lane() & _last(width)) else lane(), mask)
+
+
+def sub_group_reduce(value: Any, combine: Combine, mask: Any = ALL_LANES) -> Any:
+    present = _present(mask)
+    if present != _lanes_below(nd.sub_group.size()):
+        return _scan_with_gaps(value, combine, present, mask)[1]
+    for step in _STEPS:
+        if step < nd.sub_group.size():
+            value = combine(value, read_lane(value, lane() ^ step, mask))
+    return value
+
+
+def sub_group_scan(value: Any, combine: Combine, mask: Any = ALL_LANES) -> Any:
+    """The combination of this lane's value with those of the lanes before it."""
+    present = _present(mask)
+    if present != _lanes_below(nd.sub_group.size()):
+        return _scan_with_gaps(value, combine, present, mask)[0]
+    for step in _STEPS:
+        if step < nd.sub_group.size():
+            combined = combine(read_lane(value, lane() - step, mask), value)
+            value = combined if lane() >= step else value
+    return value
+
+
+def sub_group_exclusive_scan(value: Any, combine: Combine, identity: Any, mask: Any = ALL_LANES) -> Any:
+    return _from_previous(sub_group_scan(value, combine, mask), identity, mask)
+
+
+def group_reduce(value: Any, combine: Combine) -> Any:
+    total = sub_group_reduce(value, combine)
+    return _across_sub_groups(total, _is_last_lane(), combine, num_sub_groups())[0]
+
+
+def group_scan(value: Any, combine: Combine) -> Any:
+    """The combination of this item's value with those of the items before it."""
+    scanned = sub_group_scan(value, combine)
+    before, found = _across_sub_groups(scanned, _is_last_lane(), combine, sub_group_id())
+    return combine(before, scanned) if found else scanned
+
+
+def group_exclusive_scan(value: Any, combine: Combine, identity: Any) -> Any:
+    scanned = sub_group_scan(value, combine)
+    previous = _from_previous(scanned, identity, ALL_LANES)
+    before, found = _across_sub_groups(scanned, _is_last_lane(), combine, sub_group_id())
+    return combine(before, previous) if found else previous
+
+
+def group_broadcast(value: Any, source: Any) -> Any:
+    """The value of the item whose linear local id is `source`."""
+    cell = nd.local_array(1, dtype_of(value))
+    if linear_local_id() == source:
+        cell[0] = value
+    nd.barrier()
+    result = cell[0]
+    nd.barrier()
+    return result
+
+
+def sub_group_sum(value: Any, mask: Any) -> Any:
+    return sub_group_reduce(value, add, mask)
+
+
+def sub_group_min(value: Any, mask: Any) -> Any:
+    return sub_group_reduce(value, minimum, mask)
+
+
+def sub_group_max(value: Any, mask: Any) -> Any:
+    return sub_group_reduce(value, maximum, mask)
+
+
+def sub_group_inclusive_sum(value: Any, mask: Any) -> Any:
+    return sub_group_scan(value, add, mask)
+
+
+def sub_group_exclusive_sum(value: Any, mask: Any) -> Any:
+    return sub_group_exclusive_scan(value, add, dtype_of(value).type(0), mask)
+
+
+def group_sum(value: Any) -> Any:
+    return group_reduce(value, add)
+
+
+def group_min(value: Any) -> Any:
+    return group_reduce(value, minimum)
+
+
+def group_max(value: Any) -> Any:
+    return group_reduce(value, maximum)
+
+
+def group_inclusive_sum(value: Any) -> Any:
+    return group_scan(value, add)
+
+
+def group_exclusive_sum(value: Any) -> Any:
+    return group_exclusive_scan(value, add, dtype_of(value).type(0))
+
+
+def grid_barrier() -> None:
+    """Wait for all groups, each of which must still have an item running.
+
+    The arrivals of one barrier add up to `_GENERATION`. That flips the counter's top bit and leaves the rest zero, so
+    the counter never needs a reset.
+    """
+    delegate, me = nd.local_array(1, np.int32), linear_local_id()
+    nd.atomic.store(delegate, 0, me, scope="group")
+    nd.barrier()
+    if delegate[0] == me:
+        control = pointer(op("context", field="control"), CONTROL)[0]
+        arrivals, stop = field_pointer(control, "grid_arrivals"), field_pointer(control, "stop")
+        groups = nd.num_groups(0) * nd.num_groups(1) * nd.num_groups(2)
+        is_first = nd.group_id(0) | nd.group_id(1) | nd.group_id(2) == 0
+        before = nd.atomic.add(arrivals, 0, _GENERATION - (groups - 1) if is_first else 1, order="acq_rel")
+        while (nd.atomic.load(arrivals, 0, order="acquire") ^ before) < _GENERATION and not nd.atomic.load(stop, 0):
+            op("pause")
+    nd.barrier()
+
+
+def _last(width: Any) -> Any:
+    """The last lane of the first segment."""
+    return min(width, nd.sub_group.size()) - 1
+
+
+def _present(mask: Any) -> Any:
+    return op("ballot", mask, True, dtype=np.uint64)
+
+
+def _lanes_below(count: Any) -> Any:
+    return (np.uint64(1) << int(count)) - 1
+
+
+def _is_last_lane() -> Any:
+    return _present(ALL_LANES) >> lane() == 1
+
+
+def _from_previous(value: Any, default: Any, mask: Any) -> Any:
+    """The value of the nearest lower lane that is present."""
+    lower = _present(mask) & _lanes_below(lane())
+    previous = read_lane(value, 63 - int(op("clz", lower)) if lower else lane(), mask)
+    return previous if lower else default
+
+
+def _scan_with_gaps(value: Any, combine: Combine, present: Any, mask: Any) -> tuple[Any, Any]:
+    """The inclusive scan and the total. Blocks of lanes merge in pairs, and any lane of a block knows its total."""
+    prefix = total = value
+    step = 1
+    while step < nd.sub_group.size():
+        others = present & (_lanes_below(step) << ((lane() ^ step) & -step))
+        other = read_lane(total, int(op("ctz", others)) if others else lane(), mask)
+        if others and lane() & step:
+            prefix, total = combine(other, prefix), combine(other, total)
+        elif others:
+            total = combine(total, other)
+        step *= 2
+    return prefix, total
+
+
+def _per_sub_group(dtype: Any, packed: int = 1) -> Any:
+    """Local memory for one element per `packed` sub-groups. Only the array that suits the target is kept."""
+    if nd.sub_group.size() >= 32:
+        return pointer(nd.local_array(MAX_GROUP_SIZE // 32 // packed, dtype), dtype)
+    if nd.sub_group.size() >= 8:
+        return pointer(nd.local_array(MAX_GROUP_SIZE // 8 // packed, dtype), dtype)
+    return pointer(nd.local_array(MAX_GROUP_SIZE // packed, dtype), dtype)
+
+
+def _across_sub_groups(total: Any, speaks: Any, combine: Combine, count: Any) -> tuple[Any, Any]:
+    """Combine the totals of the first `count` sub-groups, and tell whether any of them is still running.
+
+    One lane of each sub-group `speaks` for it. One whose items have all returned writes nothing, so those that
+    remain mark themselves in `running`.
+    """
+    parts = total if isinstance(total, tuple) else (total,)
+    totals = tuple(_per_sub_group(dtype_of(part)) for part in parts)
+    running, me = _per_sub_group(np.uint32, 32), sub_group_id()
+    if speaks:
+        for word in range((num_sub_groups() + 31) >> 5):
+            nd.atomic.store(running, word, 0, scope="group")
+    nd.barrier()
+    if speaks:
+        nd.atomic.or_(running, me >> 5, 1 << (me & 31), scope="group")
+        for column, part in zip(totals, parts, strict=True):
+            column[me] = part
+    nd.barrier()
+    found = False
+    for index in range(num_sub_groups()):
+        if running[index >> 5] >> (index & 31) & 1:
+            loaded = tuple(column[index] for column in totals)
+            other = loaded if isinstance(total, tuple) else loaded[0]
+            combined = combine(total, other) if found else other
+            total, found = (combined if index < count else total), found | (index < count)
+    nd.barrier()
+    return total, found
