@@ -1,1 +1,75 @@
 """Write a GPU-style kernel once; run it fast on the CPU or a GPU."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ndrange.errors import (
+    CompileError,
+    DeviceError,
+    Error,
+    InternalError,
+    KernelError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+
+if TYPE_CHECKING:
+    from ndrange.language import (
+        Const,
+        atomic,
+        barrier,
+        fence,
+        global_id,
+        global_size,
+        grid_barrier,
+        group,
+        group_id,
+        local_array,
+        local_id,
+        local_size,
+        num_groups,
+        private_array,
+        sub_group,
+    )
+    from ndrange.runtime.array import Array
+    from ndrange.runtime.c_kernel import Local
+    from ndrange.runtime.creation import asarray, empty, full, zeros
+    from ndrange.runtime.device import Context, Device, devices
+    from ndrange.runtime.kernel import Kernel, KernelInfo
+    from ndrange.runtime.program import Program
+    from ndrange.runtime.python_kernel import kernel
+    from ndrange.runtime.queue import Event, Queue, default_queue
+
+__all__ = [
+    "Array", "CompileError", "Const", "Context", "Device", "DeviceError", "Error", "Event", "InternalError", "Kernel",
+    "KernelError", "KernelInfo", "Local", "OutOfMemoryError", "Program", "Queue", "UnsupportedError", "asarray",
+    "atomic", "barrier", "default_queue", "devices", "empty", "fence", "full", "global_id", "global_size",
+    "grid_barrier", "group", "group_id", "kernel", "local_array", "local_id", "local_size", "num_groups",
+    "private_array", "sub_group", "zeros",
+]  # fmt: skip
+
+# Where the names are that `language` does not have. Each module is imported when one of its names is first used.
+_HOMES = {
+    "array": ("Array",),
+    "c_kernel": ("Local",),
+    "creation": ("asarray", "empty", "full", "zeros"),
+    "device": ("Context", "Device", "devices"),
+    "kernel": ("Kernel", "KernelInfo"),
+    "program": ("Program",),
+    "python_kernel": ("kernel",),
+    "queue": ("Event", "Queue", "default_queue"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'ndrange' has no attribute {name!r}")
+        home = next((f"runtime.{module}" for module, names in _HOMES.items() if name in names), "language")
+        return globals().setdefault(name, getattr(importlib.import_module(f"ndrange.{home}"), name))
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+"""`python -m ndrange`."""
+
+from ndrange.cli import main
+
+main()

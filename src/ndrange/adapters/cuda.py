@@ -1,0 +1,94 @@
+"""NVIDIA's GPUs, through the driver alone. The names and numbers are those of `cuda.h`."""
+
+from __future__ import annotations
+
+from ndrange.adapters.gpu import adapter
+from ndrange.adapters.gpu.driver import Api
+from ndrange.adapters.protocol import Adapter
+from ndrange.compiler.artifacts import Target
+
+SYMBOLS = {
+    "initialize": "cuInit",
+    "error_name": "cuGetErrorName",
+    "error_text": "cuGetErrorString",
+    "device_count": "cuDeviceGetCount",
+    "device": "cuDeviceGet",
+    "device_name": "cuDeviceGetName",
+    "device_memory": "cuDeviceTotalMem_v2",
+    "device_attribute": "cuDeviceGetAttribute",
+    "retain_context": "cuDevicePrimaryCtxRetain",
+    "current_context": "cuCtxGetCurrent",
+    "set_context": "cuCtxSetCurrent",
+    "allocate_device": "cuMemAlloc_v2",
+    "allocate_host": "cuMemHostAlloc",
+    "allocate_shared": "cuMemAllocManaged",
+    "free": "cuMemFree_v2",
+    "free_host": "cuMemFreeHost",
+    "pointer_attribute": "cuPointerGetAttribute",
+    "copy": "cuMemcpyAsync",
+    "fill_1": "cuMemsetD8Async",
+    "fill_2": "cuMemsetD16Async",
+    "fill_4": "cuMemsetD32Async",
+    "create_stream": "cuStreamCreate",
+    "query_stream": "cuStreamQuery",
+    "wait_for_event": "cuStreamWaitEvent",
+    "destroy_stream": "cuStreamDestroy_v2",
+    "create_event": "cuEventCreate",
+    "record_event": "cuEventRecord",
+    "query_event": "cuEventQuery",
+    "elapsed_time": "cuEventElapsedTime",
+    "destroy_event": "cuEventDestroy_v2",
+    "load_module": "cuModuleLoadDataEx",
+    "unload_module": "cuModuleUnload",
+    "get_function": "cuModuleGetFunction",
+    "function_attribute": "cuFuncGetAttribute",
+    "set_function_attribute": "cuFuncSetAttribute",
+    "occupancy": "cuOccupancyMaxActiveBlocksPerMultiprocessor",
+    "launch": "cuLaunchKernel",
+    "launch_cooperative": "cuLaunchCooperativeKernel",
+}
+
+CONSTANTS = {
+    # CUdevice_attribute
+    "max_threads": 1,
+    "max_block_x": 2,
+    "max_block_y": 3,
+    "max_block_z": 4,
+    "max_grid_x": 5,
+    "max_grid_y": 6,
+    "max_grid_z": 7,
+    "max_shared": 8,
+    "warp_size": 10,
+    "multiprocessors": 16,
+    "unified_addressing": 41,
+    "version_major": 75,
+    "version_minor": 76,
+    "cooperative_launch": 95,
+    "max_shared_opt_in": 97,
+    # CUfunction_attribute
+    "function_max_threads": 0,
+    "function_shared_bytes": 1,
+    "function_private_bytes": 3,
+    "function_max_dynamic_shared": 8,
+    # CUjit_option
+    "jit_error_log": 5,
+    "jit_error_log_bytes": 6,
+    # CUpointer_attribute
+    "pointer_device": 9,
+    # Flags
+    "host_flags": 3,  # portable and mapped
+    "shared_flags": 1,  # attached globally
+    "stream_non_blocking": 1,
+    "event_disable_timing": 2,
+    # CUresult
+    "out_of_memory": 2,
+    "not_ready": 600,
+}
+
+FAULTS = frozenset({700, 702, 710, 714, 715, 716, 717, 718, 719})
+
+API = Api("cuda", "libcuda.so.1", SYMBOLS, CONSTANTS, FAULTS, lambda major, minor: Target("cuda", f"sm_{major}{minor}"))
+
+
+def discover() -> list[Adapter]:
+    return adapter.discover(API)

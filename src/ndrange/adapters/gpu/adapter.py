@@ -1,0 +1,222 @@
+"""The adapter for a GPU, over a `Driver`."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import math
+import time
+from ctypes import c_float, c_int, c_size_t, c_void_p
+
+from ndrange.adapters.gpu.driver import Api, DeviceContext, Driver
+from ndrange.adapters.protocol import Adapter, Function, Marker, MemoryKind, Properties, Shortcut
+from ndrange.compiler.artifacts import Compiled, Size, Target
+from ndrange.errors import DeviceError, UnsupportedError
+from ndrange.ir import abi
+
+SPIN_SECONDS = 0.2  # after this long a wait, a millisecond more is not felt
+LOG_BYTES = 1 << 14
+
+
+def discover(api: Api) -> list[Adapter]:
+    driver = Driver(api)
+    return [GpuAdapter(driver, index) for index in range(driver.get("device_count", c_int))]
+
+
+def _is_done(context: DeviceContext, query: str, handle: int) -> bool:
+    status = context.status(query, handle)
+    if status != context.driver.constants["not_ready"]:
+        context.driver.check(status, query)
+    return not status
+
+
+def _wait(context: DeviceContext, query: str, handle: int) -> None:
+    """The driver's own waits are deaf to signals."""
+    deadline = time.perf_counter() + SPIN_SECONDS
+    while not _is_done(context, query, handle):
+        if time.perf_counter() > deadline:
+            time.sleep(0.001)
+
+
+@functools.cache
+def _native_submit() -> int:
+    from ndrange.adapters.gpu import native
+    from ndrange.adapters.jit import load_native
+
+    return load_native({native.submit: 2})[0]
+
+
+class GpuFunction:
+    def __init__(self, adapter: GpuAdapter, compiled: Compiled) -> None:
+        self._adapter, self._context, self.tile = adapter, adapter.context, compiled.tile
+        self._module = self._load(compiled.code)
+        self.handle: int = self._context.get("get_function", c_void_p, self._module, compiled.entry.encode())
+        self.max_group_size = self._attribute("function_max_threads")
+        self.private_bytes = self._attribute("function_private_bytes")
+        self._dynamic_limit = self._attribute("function_max_dynamic_shared")
+
+    def _load(self, code: bytes) -> int:
+        constants, log, module = self._context.driver.constants, ctypes.create_string_buffer(LOG_BYTES), c_void_p()
+        options = (c_int * 2)(constants["jit_error_log"], constants["jit_error_log_bytes"])
+        values = (c_void_p * 2)(ctypes.addressof(log), LOG_BYTES)
+        status = self._context.status("load_module", ctypes.byref(module), code, len(options), options, values)
+        if status and log.value:
+            raise UnsupportedError(f"the driver refused the kernel:\n{log.value.decode(errors='replace')}")
+        self._context.driver.check(status, "load_module")
+        return module.value or 0
+
+    def _attribute(self, name: str) -> int:
+        return int(self._context.get("function_attribute", c_int, self._context.driver.constants[name], self.handle))
+
+    def allow(self, local_memory: int) -> None:
+        """A function must ask before it takes more than 48 KiB."""
+        if local_memory > self._dynamic_limit:
+            attribute = self._context.driver.constants["function_max_dynamic_shared"]
+            self._dynamic_limit = self._adapter.properties.local_memory_bytes - self._attribute("function_shared_bytes")
+            self._context.call("set_function_attribute", self.handle, attribute, self._dynamic_limit)
+
+    def resident_groups(self, local_memory: int) -> int:
+        if not self._adapter.attribute("cooperative_launch"):
+            return 0
+        self.allow(local_memory)
+        per_unit: int = self._context.get("occupancy", c_int, self.handle, math.prod(self.tile), local_memory)
+        return per_unit * self._adapter.properties.compute_units
+
+    def close(self) -> None:
+        self._context.release("unload_module", self._module)
+
+
+class GpuMarker:
+    def __init__(self, context: DeviceContext, stream: int, timed: bool) -> None:
+        self._context = context
+        flags = 0 if timed else context.driver.constants["event_disable_timing"]
+        self.handle: int = context.get("create_event", c_void_p, flags)
+        context.call("record_event", self.handle, stream)
+
+    def is_done(self) -> bool:
+        return _is_done(self._context, "query_event", self.handle)
+
+    def synchronize(self) -> None:
+        _wait(self._context, "query_event", self.handle)
+
+    def seconds_since(self, earlier: Marker) -> float:
+        return float(self._context.get("elapsed_time", c_float, earlier.handle, self.handle)) / 1000
+
+    def close(self) -> None:
+        self._context.release("destroy_event", self.handle)
+
+
+class GpuStream:
+    def __init__(self, adapter: GpuAdapter) -> None:
+        self._adapter, self._context = adapter, adapter.context
+        flags = self._context.driver.constants["stream_non_blocking"]
+        self.handle: int = self._context.get("create_stream", c_void_p, flags)
+        self.control = adapter.allocate(abi.CONTROL.itemsize, "device")
+        self.report = adapter.allocate(abi.REPORT.itemsize, "host")
+        self.fill(self.control, b"\0", abi.CONTROL.itemsize)
+        ctypes.memset(self.report, 0, abi.REPORT.itemsize)
+
+    def copy(self, target: int, source: int, nbytes: int) -> None:
+        self._context.call("copy", target, source, nbytes, self.handle)
+
+    def fill(self, target: int, pattern: bytes, count: int) -> None:
+        self._context.call(f"fill_{len(pattern)}", target, int.from_bytes(pattern, "little"), count, self.handle)
+
+    def launch(self, function: Function, block: bytearray, tiles: Size, local_memory: int, cooperative: bool) -> None:
+        assert isinstance(function, GpuFunction)
+        function.allow(local_memory)
+        parameters = (c_void_p * 1)(ctypes.addressof(ctypes.c_char.from_buffer(block)))
+        arguments = (function.handle, *tiles, *function.tile, local_memory, self.handle, parameters)
+        if cooperative:
+            self._context.call("launch_cooperative", *arguments)
+        else:
+            self._context.call("launch", *arguments, None)
+
+    def shortcut(self) -> Shortcut:
+        return Shortcut(_native_submit(), ctypes.addressof(self._native_state))
+
+    @functools.cached_property
+    def _native_state(self) -> ctypes.Array[ctypes.c_int64]:
+        from ndrange.adapters.gpu.native import DRIVER_FUNCTIONS, STREAM
+
+        functions = map(self._context.driver.address, DRIVER_FUNCTIONS)
+        return (ctypes.c_int64 * len(STREAM))(self.handle, self._context.handle, 0, *functions)
+
+    def check(self, status: int) -> None:
+        self._context.driver.check(status, "launch")
+
+    def mark(self, timed: bool = False) -> Marker:
+        return GpuMarker(self._context, self.handle, timed)
+
+    def wait_for(self, marker: Marker) -> None:
+        self._context.call("wait_for_event", self.handle, marker.handle, 0)
+
+    def synchronize(self) -> None:
+        _wait(self._context, "query_stream", self.handle)
+
+    def close(self) -> None:
+        self._context.release("destroy_stream", self.handle)
+        self._adapter.free(self.control, "device")
+        self._adapter.free(self.report, "host")
+
+
+class GpuAdapter:
+    def __init__(self, driver: Driver, index: int) -> None:
+        self._driver = driver
+        self.handle: int = driver.get("device", c_int, index)
+        name, attribute = ctypes.create_string_buffer(256), self.attribute
+        driver.call("device_name", name, len(name), self.handle)
+        self.properties = Properties(
+            backend=driver.api.backend,
+            index=index,
+            kind="gpu",
+            model=name.value.decode(errors="replace"),
+            compute_units=attribute("multiprocessors"),
+            memory_bytes=driver.get("device_memory", c_size_t, self.handle),
+            local_memory_bytes=max(attribute("max_shared"), attribute("max_shared_opt_in")),
+            max_group_size=attribute("max_threads"),
+            max_local_size=(attribute("max_block_x"), attribute("max_block_y"), attribute("max_block_z")),
+            max_groups=(attribute("max_grid_x"), attribute("max_grid_y"), attribute("max_grid_z")),
+            max_parameter_bytes=4096,
+            sub_group_sizes=(attribute("warp_size"),),
+            shares_host_memory=False,
+        )
+
+    def attribute(self, name: str) -> int:
+        return int(self._driver.get("device_attribute", c_int, self._driver.constants[name], self.handle))
+
+    @functools.cached_property
+    def context(self) -> DeviceContext:
+        """Made on first use, since it takes time and some of the device's memory."""
+        if not self.attribute("unified_addressing"):
+            raise DeviceError(f"{self.properties.model} does not share one address space with the host")
+        return DeviceContext(self._driver, self.handle)
+
+    @functools.cached_property
+    def target(self) -> Target:
+        return self._driver.api.target(self.attribute("version_major"), self.attribute("version_minor"))
+
+    def allocate(self, nbytes: int, kind: MemoryKind) -> int:
+        flags = () if kind == "device" else (self._driver.constants[f"{kind}_flags"],)
+        return int(self.context.get(f"allocate_{kind}", c_void_p, nbytes, *flags))
+
+    def free(self, address: int, kind: MemoryKind) -> None:
+        self.context.release("free_host" if kind == "host" else "free", address)
+
+    def load(self, compiled: Compiled) -> GpuFunction:
+        return GpuFunction(self, compiled)
+
+    def create_stream(self) -> GpuStream:
+        return GpuStream(self)
+
+    def order_streams(self, first: int, then: int) -> None:
+        marker = GpuMarker(self.context, first, timed=False)
+        try:
+            self.context.call("wait_for_event", then, marker.handle, 0)
+        finally:
+            marker.close()
+
+    def owns(self, address: int) -> bool:
+        index, attribute = c_int(-1), self._driver.constants["pointer_device"]
+        self._driver.functions["pointer_attribute"](ctypes.byref(index), attribute, address)
+        return index.value == self.properties.index

@@ -1,0 +1,42 @@
+"""A stream's `launch` for native callers, in the kernel language."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ndrange.adapters.protocol import COMMAND
+from ndrange.language.primitives import address, field_pointer, host_call, pointer
+
+DRIVER_FUNCTIONS = ("launch", "launch_cooperative", "current_context", "set_context")
+STREAM = np.dtype([(name, "i8") for name in ("stream", "context", "callers_context", *DRIVER_FUNCTIONS)])
+
+
+def submit(stream_address: Any, command_address: Any) -> Any:
+    """See `Shortcut`. The driver blocks while its queue is full, so the GIL is let go."""
+    stream, command = pointer(stream_address, STREAM)[0], pointer(command_address, COMMAND)[0]
+    thread_state = host_call("PyEval_SaveThread", np.int64)
+    host_call(stream.current_context, np.int32, address(field_pointer(stream, "callers_context")))
+    switches = stream.callers_context != stream.context
+    if switches:
+        host_call(stream.set_context, np.int32, stream.context)
+    status = host_call(
+        stream.launch_cooperative if command.cooperative else stream.launch,
+        np.int32,
+        command.function,
+        np.uint32(command.tiles[0]),
+        np.uint32(command.tiles[1]),
+        np.uint32(command.tiles[2]),
+        np.uint32(command.tile[0]),
+        np.uint32(command.tile[1]),
+        np.uint32(command.tile[2]),
+        np.uint32(command.local_memory),
+        stream.stream,
+        address(field_pointer(command, "block")),
+        0,  # only `launch` has this parameter, and the caller removes arguments from the stack
+    )
+    if switches and stream.callers_context != 0:
+        host_call(stream.set_context, np.int32, stream.callers_context)
+    host_call("PyEval_RestoreThread", None, thread_state)
+    return np.int64(status)

@@ -1,0 +1,70 @@
+"""Loads object files into this process, through a JIT of our own that shares no symbol or option with other users."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ndrange.adapters.protocol import ALLOCATION_ALIGNMENT
+from ndrange.compiler.cached import compile_native
+from ndrange.compiler.targets import host_target
+
+_library_numbers = itertools.count()
+
+
+@functools.cache
+def _engine() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return _immortal(llvm.create_lljit_compiler(suppress_errors=True))
+
+
+def _immortal(value: Any) -> Any:
+    """Threads of ours may still run code and read state while the interpreter clears its modules."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+    return value
+
+
+def load_object(code: bytes, exports: Iterable[str], imports: Mapping[str, int] | None = None) -> Any:
+    """The library, which gives addresses by `[name]` and is unloaded by `close()`."""
+    from llvmlite.binding import JITLibraryBuilder
+
+    builder = JITLibraryBuilder().add_object_img(code).add_current_process()
+    for name in exports:
+        builder.export_symbol(name)
+    for name, address in (imports or {}).items():
+        builder.import_symbol(name, address)
+    return builder.link(_engine(), f"ndrange{next(_library_numbers)}")
+
+
+def load_native(functions: Mapping[Callable[..., Any], int], imports: Mapping[str, int] | None = None) -> list[int]:
+    """The addresses, good for the life of the process, of `functions`; see `compile_native`."""
+    names = [function.__name__ for function in functions]
+    library = _immortal(load_object(compile_native(functions, host_target()), names, imports))
+    return [library[name] for name in names]
+
+
+class Records:
+    """Zeroed structs that native code shares, starting on a cache line. `fields` is the first of `all`."""
+
+    def __init__(self, layout: np.dtype[Any], count: int = 1, *, immortal: bool = False, **values: Any) -> None:
+        nbytes = layout.itemsize * count
+        memory = np.zeros(nbytes + ALLOCATION_ALIGNMENT, np.uint8)
+        start = -memory.ctypes.data % ALLOCATION_ALIGNMENT
+        self.all = memory[start : start + nbytes].view(layout)
+        self.fields = self.all[0]
+        self.address: int = self.all.ctypes.data
+        self.update(**values)
+        if immortal:
+            _immortal(memory)
+
+    def update(self, **values: Any) -> None:
+        for name, value in values.items():
+            self.fields[name] = value

@@ -1,0 +1,163 @@
+"""The compiler behind the disk cache. What the cache holds is served without importing or parsing anything more."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import importlib.util
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ndrange.compiler import cache
+from ndrange.compiler.artifacts import Compiled, Facts, Target, Traits
+from ndrange.ir import Module, Signature, Type, abi, ops
+
+
+@dataclass(frozen=True, slots=True)
+class Interface:
+    """What a launch needs to know of a kernel's IR."""
+
+    signature: Signature
+    parameters: tuple[Type, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class VariableBlock:
+    """The first state of a program's variables: zeros, `data` by offset, and `pointers` from offset to offset."""
+
+    size: int
+    align: int
+    data: dict[int, bytes]
+    pointers: dict[int, int]
+
+
+class Unit:
+    """A module, known by its printed text. One that comes from the cache is parsed only if it must be compiled."""
+
+    def __init__(self, module: Module) -> None:
+        from ndrange.ir.text import print_module
+
+        self.module = module
+        self.text = print_module(module)
+        self.digest = hashlib.sha256(self.text.encode(errors="surrogatepass")).hexdigest()
+        self.variables = _variable_block(module)
+        self.kernels = {
+            name: Interface(function.signature, tuple(param.type for param in function.params))
+            for name, function in module.functions.items()
+            if function.signature is not None
+        }
+
+    @functools.cached_property
+    def module(self) -> Module:
+        return self._parse()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "module"}
+
+    def traits(self, name: str) -> Traits:
+        def build() -> Traits:
+            from ndrange.compiler.build import kernel_traits
+
+            return kernel_traits(self.module, name)
+
+        return cache.remember(build, "traits", self.digest, name)
+
+    def compile(self, name: str, target: Target, facts: Facts) -> Compiled:
+        def build() -> Compiled:
+            from ndrange.compiler.build import compile_kernel
+
+            return compile_kernel(self.module, name, target, facts)
+
+        return cache.remember(build, "kernel", self.digest, name, target, facts)
+
+    @functools.cached_property
+    def observes_offset(self) -> bool:
+        """Whether any of the code asks for the launch's global offset."""
+        from ndrange.compiler.link import link_library
+
+        module = self._parse()
+        link_library(module)
+        instrs = (instr for function in module.functions.values() for instr in function.instrs())
+        return any(instr.op is ops.GLOBAL_OFFSET for instr in instrs)
+
+    def _parse(self) -> Module:
+        from ndrange.ir.text import parse_module
+
+        return parse_module(self.text)
+
+
+def _variable_block(module: Module) -> VariableBlock:
+    offsets, size = abi.variable_offsets(module)
+    variables = {offset: module.variables[name] for name, offset in offsets.items()}
+    return VariableBlock(
+        size,
+        max((variable.align for variable in variables.values()), default=1),
+        {offset: variable.data for offset, variable in variables.items() if variable.data},
+        {
+            offset + place: offsets[target.name] + addend
+            for offset, variable in variables.items()
+            for place, target, addend in variable.pointers
+        },
+    )
+
+
+def translate_source(
+    source: str | bytes, language: str, options: str, file: str, names: Sequence[str] = ()
+) -> tuple[Unit, str]:
+    """Clang's reading of `source`, and its log. A cached one serves while the files that it included are unchanged."""
+    key = cache.make_key("clang", _clang_identity(), source, language, options, file, tuple(names), os.getcwd())
+    if entry := cache.load(key):
+        unit, log, digests = entry
+        if all(cache.file_digest(path) == digest for path, digest in digests.items()):
+            return unit, log
+
+    from ndrange.frontends import clang
+
+    started = time.time_ns()
+    translation = clang.translate(source, language=language, options=options, file=file, names=tuple(names))
+    unit, included = Unit(translation.module), [os.path.abspath(path) for path in translation.dependencies]
+    digests = {path: cache.file_digest(path) for path in (*included, *_rivals(included, options, file))}
+    # A header saved while clang ran may not be the one that it read.
+    if not any(digest and started <= os.stat(path).st_ctime_ns for path, digest in digests.items()):
+        cache.store(key, (unit, translation.log, digests))
+    return unit, translation.log
+
+
+def _rivals(included: Sequence[str], options: str, file: str) -> set[str]:
+    """The paths where a new file could take the place of an included one."""
+    import shlex
+
+    words = shlex.split(options)
+    named = {word.removeprefix("-I") for word in words if word.startswith("-I") or not word.startswith("-")}
+    folders = {os.path.abspath(folder) + os.sep for folder in (*named, os.path.dirname(file))}
+    names = {path.removeprefix(folder) for path in included for folder in folders if path.startswith(folder)}
+    return {folder + name for folder in folders for name in names}
+
+
+@functools.cache
+def _clang_identity() -> list[tuple[str, int]]:
+    """The sizes of the files at the top of the `ziglang` package, among them the compiler itself."""
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        return []
+    with os.scandir(os.path.dirname(spec.origin)) as listing:
+        return sorted((entry.name, entry.stat().st_size) for entry in listing if entry.is_file())
+
+
+def compile_native(functions: Mapping[Callable[..., Any], int], target: Target) -> bytes:
+    """An object file of our own Python `functions`, each given with its number of 64-bit integer parameters."""
+    names = [function.__name__ for function in functions]
+
+    def build() -> bytes:
+        from ndrange.compiler.build import compile_host
+        from ndrange.frontends.python import translate_function
+
+        module = Module()
+        for function, count in functions.items():
+            translate_function(module, function, ["i8"] * count, function.__name__)
+        return compile_host(module, names, target)
+
+    return cache.remember(build, "native", [function.__module__ for function in functions], names, target)

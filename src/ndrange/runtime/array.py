@@ -1,0 +1,185 @@
+"""`Array`: device memory with a shape, a dtype and strides."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ndrange.adapters.protocol import MemoryKind
+from ndrange.runtime import dlpack
+from ndrange.runtime.allocation import Allocation
+from ndrange.runtime.device import Device
+from ndrange.runtime.layout import HostArray, Layout, address_of, view_memory
+from ndrange.runtime.queue import Queue, default_queue
+from ndrange.runtime.resource import Resource
+
+
+class Array(Resource):
+    """Memory on a device; see `empty`, `zeros`, `full` and `asarray`. Indexing gives views; it has no arithmetic."""
+
+    __slots__ = ("__weakref__", "allocation", "layout", "queue")
+
+    def __init__(self, layout: Layout, allocation: Allocation, queue: Queue) -> None:
+        self.layout, self.allocation, self.queue = layout, allocation, queue
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.layout.shape)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In bytes."""
+        return self.layout.strides
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.layout.dtype
+
+    @property
+    def ndim(self) -> int:
+        return self.layout.ndim
+
+    @property
+    def size(self) -> int:
+        return self.layout.size
+
+    @property
+    def itemsize(self) -> int:
+        return self.layout.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.layout.nbytes
+
+    @property
+    def device(self) -> Device:
+        return self.allocation.device
+
+    @property
+    def kind(self) -> MemoryKind:
+        return self.allocation.kind
+
+    @property
+    def ptr(self) -> int:
+        """The address of the first element."""
+        self.allocation.hold()
+        return address_of(self.layout)
+
+    native_handle = ptr
+
+    def __len__(self) -> int:
+        return len(self.layout)
+
+    def __repr__(self) -> str:
+        freed = ", freed" if self.allocation.memory is None else ""
+        return f"<Array {self.shape} {self.dtype} on {self.device}{freed}>"
+
+    def _view(self, layout: Any) -> Array:
+        self.allocation.hold()
+        return Array(layout, self.allocation, self.queue)
+
+    def __getitem__(self, index: Any) -> Array:
+        """A view, by integers, slices, `...` and None, or by the name of a field."""
+        if isinstance(index, str):
+            return self._view(self.layout[index])
+        parts = [_basic_index(part) for part in (index if isinstance(index, tuple) else (index,))]
+        # With an ellipsis NumPy returns a view even of one element, and reads nothing.
+        return self._view(self.layout[(*parts, ...) if ... not in parts else tuple(parts)])
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        """Copy an array of the view's shape into it, or fill it with a scalar."""
+        target = self[index]
+        if isinstance(value, list | np.ndarray):
+            self.open_queue().copy(target, np.broadcast_to(np.asarray(value, target.dtype), target.shape))
+        elif hasattr(value, "__dlpack__"):
+            self.open_queue().copy(target, value)
+        else:
+            self.open_queue().fill(target, value)
+
+    def reshape(self, *shape: Any) -> Array:
+        if not self.layout.flags.c_contiguous:
+            raise ValueError("only a contiguous array can be reshaped; copy it with `nd.asarray(x, copy=True)`")
+        return self._view(self.layout.reshape(*shape))
+
+    def transpose(self, *axes: Any) -> Array:
+        return self._view(self.layout.transpose(*axes))
+
+    @property
+    def T(self) -> Array:
+        return self.transpose()
+
+    def view(self, dtype: DTypeLike) -> Array:
+        """The same bytes as elements of another type."""
+        return self._view(self.layout.view(np.dtype(dtype)))
+
+    def open_queue(self) -> Queue:
+        """The array's own queue, or another of its context if that one has been closed."""
+        if self.queue.channel is None:
+            self.allocation.hold()
+            context = self.allocation.context
+            is_default = context is self.device.default_context
+            self.queue = default_queue(self.device) if is_default else Queue(self.device, context=context)
+        return self.queue
+
+    def numpy(self) -> HostArray:
+        """Wait for the queues that have used the array, and return a copy of it."""
+        self.allocation.hold()
+        self.allocation.wait()
+        result = np.empty(self.shape, self.dtype)
+        self.open_queue().copy(result, self)
+        return result
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
+        """The memory itself, after a wait, where the host can reach it; else a copy."""
+        if self.device.properties.shares_host_memory or self.kind != "device":
+            self.allocation.wait()
+            return np.array(self._export(), dtype, copy=copy)
+        if copy is False:
+            raise ValueError(f"the host cannot read memory on {self.device} without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def _export(self) -> HostArray:
+        """An ndarray that keeps the memory, even through `free`. The host may be unable to read it."""
+        array = view_memory(self.ptr, self.shape, self.dtype, self.strides, self.allocation.hold())
+        array.flags.writeable = self.layout.flags.writeable
+        return array
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.DEVICE_TYPES[self.device.backend], self.device.index
+
+    def __dlpack__(self, *, stream: int | None = None, max_version: Any = None, **request: Any) -> Any:
+        """Share the memory, after a wait: a fault must not go unseen by a library that cannot ask for it."""
+        self.allocation.wait()
+        device = self.__dlpack_device__()
+        wanted = tuple(request.get("dl_device") or device)
+        if wanted == device and not request.get("copy"):
+            return dlpack.export(self._export(), device, max_version)
+        if wanted != (dlpack.DEVICE_TYPES["cpu"], 0) or request.get("copy") is False:
+            raise BufferError(f"cannot export an array on {self.device} to DLPack device {wanted} as asked")
+        return dlpack.export(self.numpy(), wanted, max_version)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if self.device.backend != "cuda":
+            raise AttributeError(f"an array on {self.device} has no `__cuda_array_interface__`")
+        self.allocation.wait()
+        data = (self.ptr if self.size else 0, not self.layout.flags.writeable)
+        return {**self.layout.__array_interface__, "data": data, "version": 3, "stream": None}
+
+    def free(self) -> None:
+        """Give the memory back, once work on it has ended. The array and its views can no longer be used."""
+        self.allocation.free()
+
+    def close(self) -> None:
+        self.free()
+
+
+def _basic_index(part: Any) -> Any:
+    if part is None or part is ... or isinstance(part, slice):
+        return part
+    if isinstance(part, bool) or not isinstance(part, int | np.integer):
+        raise TypeError(f"an Array takes integers, slices, `...` and None as indices, not a `{type(part).__name__}`")
+    return operator.index(part)

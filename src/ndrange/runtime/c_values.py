@@ -1,0 +1,102 @@
+"""Converts Python values to C's, and compares C's types with NumPy's, refusing whatever would change a value."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ndrange.ir import Argument
+
+
+def encode(value: Any, dtype: np.dtype[Any], lanes: int = 1) -> bytes:
+    """`value` as the bytes of a scalar, vector, array or struct."""
+    if isinstance(value, bytes | bytearray):
+        if len(value) != dtype.itemsize:
+            raise ValueError(f"expected {dtype.itemsize} bytes, not {len(value)}")
+        return bytes(value)
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
+    if isinstance(value, np.void) and same_layout(value.dtype, dtype):
+        return value.tobytes()
+    if dtype.subdtype is not None:
+        element = np.dtype((dtype.base, dtype.shape[1:]))
+        items = _items(value, {dtype.shape[0], lanes} if lanes > 1 else {dtype.shape[0]})
+        return b"".join(encode(item, element) for item in items).ljust(dtype.itemsize, b"\0")
+    if dtype.fields is not None:
+        image = bytearray(dtype.itemsize)
+        for item, (field, offset, *_) in zip(_items(value, {len(dtype.fields)}), dtype.fields.values(), strict=True):
+            image[offset : offset + field.itemsize] = encode(item, field)
+        return bytes(image)
+    return _encode_number(value, dtype)
+
+
+def _items(value: Any, lengths: set[int]) -> Any:
+    expected = " or ".join(map(str, sorted(lengths)))
+    if not isinstance(value, tuple | list | np.ndarray):
+        raise TypeError(f"expected a tuple of {expected} values, not {describe(value)}")
+    if len(value) not in lengths:
+        raise ValueError(f"expected {expected} values, not {len(value)}")
+    return value
+
+
+def integer_range(dtype: np.dtype[Any]) -> tuple[int, int]:
+    bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
+    return (-(1 << bits - 1), (1 << bits - 1) - 1) if dtype.kind == "i" else (0, (1 << bits) - 1)
+
+
+def _encode_number(value: Any, dtype: np.dtype[Any]) -> bytes:
+    if dtype.kind in "biu" and isinstance(value, int | np.integer | np.bool_):
+        low, high = integer_range(dtype)
+        if not low <= int(value) <= high:
+            raise ValueError(f"{value} does not fit; the range is {low} to {high}")
+        return int(value).to_bytes(dtype.itemsize, "little", signed=low < 0)
+    if dtype.kind in "fc" and isinstance(value, np.generic) and value.dtype == dtype:
+        return value.tobytes()
+    is_real = isinstance(value, int | float | np.integer | np.floating | np.bool_)
+    if (dtype.kind == "f" and is_real) or (dtype.kind == "c" and (is_real or isinstance(value, complex | np.inexact))):
+        try:
+            with np.errstate(over="raise"):
+                return np.array(float(value) if is_real else value).astype(dtype).tobytes()
+        except (OverflowError, FloatingPointError):
+            raise ValueError(f"{value} does not fit in {dtype}") from None
+    expected = "an integer" if dtype.kind in "biu" else "a number" if dtype.kind in "fc" else f"{dtype.itemsize} bytes"
+    raise TypeError(f"expected {expected}, not {describe(value)}")
+
+
+def describe(value: Any) -> str:
+    return f"a structured scalar of {value.dtype}" if isinstance(value, np.void) else f"a `{type(value).__name__}`"
+
+
+@functools.lru_cache(maxsize=256)
+def same_layout(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
+    """Whether the same numbers lie at the same offsets, whatever the fields are called."""
+    return given.itemsize == wanted.itemsize and sorted(_numbers(given)) == sorted(_numbers(wanted))
+
+
+def _numbers(dtype: np.dtype[Any], offset: int = 0) -> Iterator[tuple[int, str]]:
+    if dtype.subdtype is not None:
+        for position in range(math.prod(dtype.shape)):
+            yield from _numbers(dtype.base, offset + position * dtype.base.itemsize)
+    elif dtype.fields is not None:
+        for name in dtype.names or ():
+            yield from _numbers(dtype.fields[name][0], offset + dtype.fields[name][1])
+    else:
+        yield offset, dtype.str
+
+
+@functools.lru_cache(maxsize=256)
+def pointee_alignment(argument: Argument) -> int:
+    """What compiled code may assume of the pointer."""
+    if argument.dtype is None:
+        return 1
+    size = argument.dtype.itemsize
+    if argument.lanes > 1:
+        return size & -size
+    # A packed struct has a member or a size that the member's own alignment does not divide.
+    numbers = [(offset, np.dtype(code).alignment) for offset, code in _numbers(argument.dtype)]
+    is_packed = any((offset | size) % alignment for offset, alignment in numbers)
+    return 1 if is_packed else max((alignment for _, alignment in numbers), default=1)

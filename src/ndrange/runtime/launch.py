@@ -1,0 +1,147 @@
+"""The one path of a launch in Python: from bound arguments to the variant that fits them, and on to the stream."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import math
+import operator
+import struct
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ndrange.adapters.protocol import Stream
+from ndrange.compiler.artifacts import Facts, Size
+from ndrange.ir import abi
+from ndrange.runtime.array import Array
+from ndrange.runtime.code import Binding, Code, Variant, check_local_memory
+from ndrange.runtime.device import Device
+from ndrange.runtime.geometry import Geometry, pad
+from ndrange.runtime.layout import address_of, overlap, span_of
+from ndrange.runtime.queue import Event, Queue
+from ndrange.runtime.staging import make_stages
+
+FACT_ALIGNMENT = 16  # see `Facts.aligned`
+
+_HEADER = struct.Struct("<6q3Q")
+_OFFSET = abi.field_offset(abi.HEADER, "global_offset")
+assert _HEADER.size == abi.HEADER.itemsize
+
+
+def cautious_facts(code: Code, local_size: Size) -> Facts:
+    """Those that hold for any arguments. A cooperative launch falls back on them, so their limit is a promise."""
+    rank = max((axis + 1 for axis, size in enumerate(local_size) if size > 1), default=1)
+    return Facts(rank, local_size, code.sub_group_size)
+
+
+def total_local_memory(variant: Variant, dynamic: int) -> int:
+    return abi.align_up(variant.local_bytes, abi.DYNAMIC_LOCAL_ALIGNMENT) + dynamic if dynamic else variant.local_bytes
+
+
+class Launch:
+    """Made only if nothing is wrong with it, so that a refusal leaves all memory as it was."""
+
+    def __init__(self, binding: Binding, geometry: Geometry, queue: Queue) -> None:
+        self.binding, self.geometry, self.queue = binding, geometry, queue
+        self.device: Device = queue.device
+        self.blocking = any(isinstance(pointer.array, np.ndarray) for pointer in binding.pointers)
+        if binding.code.traits.cooperative and not geometry.cooperative:
+            raise ValueError("the kernel has a grid barrier, so launch it with `cooperative=True`")
+        self.stages = make_stages(binding.pointers, self.device)
+        self.facts = self._facts(self._place_pointers())
+        self.variant = self._choose_variant(self.facts)
+        check_local_memory(total_local_memory(self.variant, binding.local_memory), self.device)
+        if geometry.cooperative:
+            self._fit_cooperative()
+        stream, variables = queue.open_channel().stream, binding.code.variables.address(queue)
+        header = (*geometry.global_size, *geometry.offset, stream.control, stream.report, variables)
+        _HEADER.pack_into(binding.block, 0, *header)
+
+    @property
+    def tiles(self) -> Size:
+        return self._tiles(self.variant)
+
+    @property
+    def is_split(self) -> bool:
+        return self._exceeds_grid(self.variant)
+
+    def _tiles(self, variant: Variant) -> Size:
+        return pad(tuple(-(-size // tile) for size, tile in zip(self.geometry.global_size, variant.tile, strict=True)))
+
+    def _exceeds_grid(self, variant: Variant) -> bool:
+        return any(map(operator.gt, self._tiles(variant), self.device.properties.max_groups))
+
+    def _place_pointers(self) -> list[int]:
+        shifts = {pointer.offset: stage.shift for stage in self.stages for pointer in stage.pointers}
+        addresses = []
+        for pointer in self.binding.pointers:
+            addresses.append(address_of(pointer.layout) + shifts.get(pointer.offset, 0))
+            struct.pack_into("<Q", self.binding.block, pointer.offset, addresses[-1])
+        return addresses
+
+    def _facts(self, addresses: Sequence[int]) -> Facts:
+        code, geometry = self.binding.code, self.geometry
+        spans = [(span_of(pointer.layout), pointer.written) for pointer in self.binding.pointers]
+        pairs = itertools.combinations(spans, 2)
+        needs_groups = code.traits.observes_groups or geometry.cooperative or self.binding.uses_local_size
+        any_groups = not needs_groups and (geometry.picked or self.device.kind == "cpu")
+        return Facts(
+            rank=geometry.rank,
+            local_size=None if any_groups else geometry.local_size,
+            sub_group_size=code.sub_group_size,
+            has_offset=any(geometry.offset),
+            small_ids=geometry.small_ids,
+            disjoint=not any((writes or other_writes) and overlap(a, b) for (a, writes), (b, other_writes) in pairs),
+            aligned=not any(address % FACT_ALIGNMENT for address in addresses),
+        )
+
+    def _choose_variant(self, facts: Facts) -> Variant:
+        code = self.binding.code
+        variant = code.variant(self.device, facts)
+        if not self._exceeds_grid(variant):
+            return variant
+        if code.traits.observes_groups or self.geometry.cooperative or code.unit.observes_offset:
+            limits = self.device.properties.max_groups
+            raise ValueError(f"the launch has {self._tiles(variant)} groups, and {self.device} allows up to {limits}")
+        # The launch goes in parts, told apart by their offsets. Whole groups need no test against the global size.
+        return code.variant(
+            self.device, dataclasses.replace(facts, local_size=self.geometry.local_size, has_offset=True)
+        )
+
+    def _fit_cooperative(self) -> None:
+        groups, local_memory = math.prod(self.tiles), self.binding.local_memory
+        if groups > self.variant.function.resident_groups(local_memory):
+            facts = dataclasses.replace(self.variant.facts, disjoint=False, aligned=False)
+            self.variant = self.binding.code.variant(self.device, facts)
+        if groups > (limit := self.variant.function.resident_groups(local_memory)):
+            raise ValueError(f"a cooperative launch of this kernel on {self.device} holds {limit} groups, not {groups}")
+
+    def _parts(self) -> Iterator[Size]:
+        """The tiles of each part of the launch, with the block's offset set for it."""
+        if not self.is_split:
+            yield self.tiles
+            return
+        tiles, limits = self.tiles, self.device.properties.max_groups
+        for first in itertools.product(*(range(0, tiles[axis], limits[axis]) for axis in range(3))):
+            offset = [self.geometry.offset[axis] + first[axis] * self.variant.tile[axis] for axis in range(3)]
+            struct.pack_into("<3q", self.binding.block, _OFFSET, *offset)
+            yield pad(tuple(min(limits[axis], tiles[axis] - first[axis]) for axis in range(3)))
+
+    def run(self, wait_for: Sequence[Event]) -> Event:
+        channel, binding = self.queue.open_channel(), self.binding
+
+        def work(stream: Stream) -> None:
+            for stage in self.stages:
+                stage.upload(stream)
+            try:
+                for tiles in self._parts():
+                    function, cooperative = self.variant.function, self.geometry.cooperative
+                    stream.launch(function, binding.block, tiles, binding.local_memory, cooperative)
+            finally:
+                channel.note_launch(self.variant)
+            for stage in self.stages:
+                stage.download(stream)
+
+        allocations = [pointer.array.allocation for pointer in binding.pointers if isinstance(pointer.array, Array)]
+        return self.queue.submit(work, allocations, wait_for, blocking=self.blocking)

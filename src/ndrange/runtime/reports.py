@@ -1,0 +1,85 @@
+"""Reads what kernels left for the host, faults and printed output, and clears it. See `ir.abi`."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+import warnings
+import weakref
+from collections.abc import Mapping
+
+import numpy as np
+
+from ndrange.adapters.protocol import Stream
+from ndrange.compiler.artifacts import Site
+from ndrange.errors import KernelError
+from ndrange.ir import abi
+
+# The words of a report of which one is nonzero when there is something to read.
+TELLTALES = tuple(abi.field_offset(abi.REPORT, name) // 8 for name in ("fault_site", "print_overflowed", "printed"))
+
+
+class KnownSite:
+    """Reports can name the site for as long as this object lives."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+
+_sites: weakref.WeakValueDictionary[int, KnownSite] = weakref.WeakValueDictionary()
+
+
+def register_sites(sites: Mapping[int, Site]) -> list[KnownSite]:
+    return [_sites.setdefault(key % 2**64, KnownSite(site)) for key, site in sites.items()]
+
+
+class Report:
+    """A stream's report."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        memory = (ctypes.c_char * abi.REPORT.itemsize).from_address(stream.report)
+        self._words = memoryview(memory).cast("B").cast("Q")
+        self._fields = np.frombuffer(memory, abi.REPORT)[0]
+
+    def is_empty(self) -> bool:
+        words, (fault, overflow, printed) = self._words, TELLTALES
+        return not (words[fault] or words[overflow] or words[printed])
+
+    def take(self) -> KernelError | None:
+        """Write out what was printed, and return the fault, if any. Requires that the stream is idle."""
+        control = np.zeros(1, abi.CONTROL)
+        self._stream.copy(control.ctypes.data, self._stream.control, control.nbytes)
+        self._stream.synchronize()
+        count = min(int(control["print_cursor"][0]), abi.PRINT_WORDS)
+        printed, overflowed = self._fields["printed"][:count].tolist(), self._fields["print_overflowed"]
+        fault = self._fault()
+        ctypes.memset(self._stream.report, 0, abi.field_offset(abi.REPORT, "printed") + 8 * count)
+        self._stream.fill(self._stream.control, b"\0", control.nbytes)
+        if printed:
+            sys.stdout.write(_decode(printed))
+        if overflowed:
+            message = f"kernels printed more than {abi.PRINT_WORDS:,} values between two waits; the rest is lost"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return fault
+
+    def _fault(self) -> KernelError | None:
+        from ndrange.ir.reports import fault_error
+
+        if not (key := int(self._fields["fault_site"])):
+            return None
+        site = _sites[key].site
+        details = self._fields["details"][: len(site.dtypes)].tolist()
+        return fault_error(site.kind, site.text, site.location, self._fields["work_item"].tolist(), details)
+
+
+def _decode(words: list[int]) -> str:
+    from ndrange.ir.reports import format_print
+
+    pieces, start = [], 0
+    while start < len(words) and words[start]:
+        site = _sites[words[start]].site
+        end = start + 1 + len(site.dtypes)
+        pieces.append(format_print(site.style, site.text, site.dtypes, words[start + 1 : end]))
+        start = end
+    return "".join(pieces)

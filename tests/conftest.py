@@ -1,0 +1,33 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+
+import ndrange as nd
+
+os.environ.setdefault("NDRANGE_VERIFY", "1")
+
+
+def pytest_configure(config):
+    """A run has a cache of its own, unless one is named. Its worker processes inherit it."""
+    if not os.environ.get("NDRANGE_CACHE_DIR"):
+        folder = os.environ["NDRANGE_CACHE_DIR"] = tempfile.mkdtemp(prefix="ndrange-tests-")
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames and "queue" in metafunc.fixturenames:
+        metafunc.parametrize("device", nd.devices(), ids=str, indirect=True)
+
+
+@pytest.fixture
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def queue(device):
+    """A queue on each device in turn; `ONEAPI_DEVICE_SELECTOR` narrows the choice."""
+    with nd.Queue(device) as queue:
+        yield queue
