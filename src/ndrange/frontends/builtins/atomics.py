@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from ndrange.frontends.builtins.invocation import Invocation, Operand, builtin, family, type_of
 from ndrange.frontends.builtins.work_items import GLOBAL_FENCE
@@ -22,17 +23,17 @@ def orders_global_memory(flags: Operand) -> bool:
     return flags.constant is None or bool(flags.constant & GLOBAL_FENCE)
 
 
-def _ordering(pointer: Value, order: str, scope: str) -> dict[str, str]:
+def _ordering(pointer: Value, order: str, scope: str) -> dict[str, Any]:
     return {"order": order, "scope": "group" if pointer.type.space == "local" and scope != "sub_group" else scope}
 
 
-def _explicit(pointer: Operand, given: Sequence[Operand]) -> dict[str, str]:
+def _explicit(pointer: Operand, given: Sequence[Operand]) -> dict[str, Any]:
     """The ordering of a C11 atomic, from its optional order and scope."""
     order = _ORDERS.get(given[0].constant, "seq_cst") if given else "seq_cst"
     return _ordering(pointer.value, order, scope_of(given[1]) if len(given) > 1 else "device")
 
 
-def _update(builder: Builder, name: str, pointer: Operand, value: Value, ordering: dict[str, str]) -> list[Value]:
+def _update(builder: Builder, name: str, pointer: Operand, value: Value, ordering: dict[str, Any]) -> list[Value]:
     kind = pointer.code[0]
     if kind == "f" and name == "sub":
         name, value = "add", builder.emit(ops.FNEG, value)

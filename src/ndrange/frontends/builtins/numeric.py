@@ -71,7 +71,7 @@ def _sqrt(call: Invocation) -> list[Value]:
 
 @family(rf"(native|half)_({'|'.join(_APPROXIMATED)}|sqrt|rsqrt|divide|recip)")
 def _approximate(call: Invocation) -> list[Value]:
-    prefix, _, name = call.name.partition("_")
+    name = call.name.partition("_")[2]
     if name == "recip":
         return [call.builder.emit(ops.FDIV, const(x.type, 1), x, fast=True) for x in call.operands[0].values]
     if name in ("divide", "sqrt"):

@@ -31,7 +31,9 @@ def demangle(symbol: str) -> tuple[str, tuple[Parameter, ...]] | None:
     if match is None:
         return None
     end = match.end() + int(match[1])
-    name, rest, seen, parameters = symbol[match.end() : end], symbol[end:], list[Parameter](), []
+    name, rest = symbol[match.end() : end], symbol[end:]
+    seen: list[Parameter] = []
+    parameters: list[Parameter] = []
     try:
         while rest not in ("", "v") or (rest and parameters):
             parameter, rest = _parameter(rest, seen)

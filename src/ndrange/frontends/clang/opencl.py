@@ -14,7 +14,7 @@ from ndrange.frontends.llvm import Call, Kernel, Listing, UnsupportedConstructEr
 from ndrange.ir import I32, Const, Signature, Space, Value
 
 _EXTENSIONS = (
-    "cl_khr_fp16", "cl_khr_fp64", "cl_khr_byte_addressable_store", "cl_khr_subgroups", "cl_intel_subgroups",
+    "cl_khr_fp16", "cl_khr_fp64", "cl_khr_byte_addressable_store", "cl_khr_subgroups",
     "cl_khr_global_int32_base_atomics", "cl_khr_global_int32_extended_atomics", "cl_khr_local_int32_base_atomics",
     "cl_khr_local_int32_extended_atomics", "cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics",
     "cl_clang_storage_class_specifiers", "__cl_clang_function_pointers", "__cl_clang_bitfields",
@@ -36,7 +36,7 @@ _FLAGS: Flags = {**COMMON_FLAGS, **{flag: (flag,) for flag in _FORWARDED}, **dic
 
 # Clang makes each kernel a stub that calls a function with this prefix, as other kernels do.
 _BODY = "__clang_ocl_kern_imp_"
-_UNMANGLED = {"__to_global": "to_global", "__to_local": "to_local", "__to_private": "to_private"}
+_UNMANGLED = {f"__{name}": (name, (Parameter(""),)) for name in ("to_global", "to_local", "to_private")}
 
 
 class OpenCL(Language):
@@ -53,6 +53,7 @@ class OpenCL(Language):
         return [
             *("-triple", "spir64-unknown-unknown", "-x", "cl", "-cl-std=CL1.2", "-fdeclare-opencl-builtins"),
             "-cl-ext=-all,+" + ",+".join(_EXTENSIONS),
+            "-Wno-error=incompatible-pointer-types",  # Other OpenCL compilers only warn.
             *("-include", f"{HEADERS}opencl.h"),
             *clang_arguments(options, _FLAGS),
         ]
@@ -79,10 +80,7 @@ class OpenCL(Language):
             return [Const(I32, 0)]
         if call.name.startswith(("__enqueue_kernel", "__get_kernel_")):
             raise UnsupportedConstructError("enqueueing from the device")
-        if call.name in _UNMANGLED:
-            name, parameters = _UNMANGLED[call.name], (Parameter(""),)
-        else:
-            name, parameters = demangle(call.name) or ("", ())
+        name, parameters = _UNMANGLED.get(call.name) or demangle(call.name) or ("", ())
         if len(parameters) != len(call.arguments):
             return None
         operands = [Operand(given.values, *type) for given, type in zip(call.arguments, parameters, strict=True)]

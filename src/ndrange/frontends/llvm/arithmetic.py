@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ndrange.frontends.llvm.scope import FLAGS, Scope, cast_space, handles
-from ndrange.frontends.llvm.shapes import Shape, starts_shape
+from ndrange.frontends.llvm.shapes import WIDE, Shape, starts_shape
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError
 from ndrange.ir import FALSE, I1, I8, I64, INT, TRUE, Builder, Const, Type, Undef, Value, ops
 
@@ -45,9 +45,16 @@ def _integer(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
     bits = shape.bits
     if bits == shape.type.bits:
         return [builder.emit(op, a, b, type=shape.type, **attributes) for a, b in pairs]
+    if bits == WIDE:
+        is_bitwise = opcode in ("and", "or", "xor")
+        return [builder.emit(op, a, b) for a, b in pairs] if is_bitwise else _wide(builder, opcode, pairs, shape.types)
     if opcode in _SIGNED:
         pairs = [(sign_filled(builder, a, bits), sign_filled(builder, b, bits)) for a, b in pairs]
     return [masked(builder, builder.emit(op, a, b), bits) for a, b in pairs]
+
+
+def _wide(builder: Builder, name: str, pairs: list[tuple[Value, Value]], result: list[Type]) -> list[Value]:
+    return builder.call(f"wide.{name}(u8x2,u8x2)", [pair[side] for side in (0, 1) for pair in pairs], result)
 
 
 @handles("fadd", "fsub", "fmul", "fdiv")
@@ -85,6 +92,8 @@ def _compare_integers(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
     shape, pairs = _pairs(scope, tokens)
     if predicate[1] == "g":
         predicate, pairs = predicate.replace("g", "l"), [(b, a) for a, b in pairs]
+    if shape.bits == WIDE:
+        return _wide(builder, predicate, pairs, [I1])
     if predicate[0] == "s" and shape.type.kind == "pointer":
         pairs = [(builder.emit(ops.PTR_TO_INT, a), builder.emit(ops.PTR_TO_INT, b)) for a, b in pairs]
     elif predicate[0] == "s":
@@ -137,6 +146,8 @@ def _cast(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
     type = target.types[0]
     if opcode == "bitcast":
         return _reinterpret(scope.builder, values, source, target)
+    if WIDE in (source.bits, target.bits):
+        return _convert_wide(scope.builder, opcode, values, source, target)
     converted = [_convert(scope.builder, opcode, value, source.bits, type) for value in values]
     return converted if opcode == "zext" else [masked(scope.builder, value, target.bits) for value in converted]
 
@@ -160,12 +171,24 @@ def _convert(builder: Builder, opcode: str, value: Value, bits: int, type: Type)
     return builder.resize(builder.emit(ops.PTR_TO_INT, value), type, signed=False)
 
 
+def _convert_wide(builder: Builder, opcode: str, values: list[Value], source: Shape, target: Shape) -> list[Value]:
+    if opcode in ("fptosi", "fptoui"):
+        return builder.call(f"wide.{opcode}(f{source.size})", values, target.types)
+    if opcode in ("sitofp", "uitofp"):
+        return builder.call(f"wide.{opcode}(u8x2,='f{target.size}')", values, target.types)
+    if source.bits == WIDE:
+        return [masked(builder, _convert(builder, opcode, values[0], 64, target.type), target.bits)]
+    low = _convert(builder, opcode, values[0], source.bits, I64)
+    return [low, builder.emit(ops.ASHR, low, Const(I64, 63)) if opcode == "sext" else Const(I64, 0)]
+
+
 def _reinterpret(builder: Builder, values: list[Value], source: Shape, target: Shape) -> list[Value]:
     def retyped(value: Value, type: Type) -> Value:
         if isinstance(value, Undef):
             return Undef(type)
         return value if value.type is type else builder.emit(ops.BITCAST, value, type=type)
 
+    (_, source), (_, target) = source.leaves[0], target.leaves[0]
     if source.bits != target.bits:
         if max(source.bits, target.bits) % min(source.bits, target.bits):
             raise UnsupportedConstructError(f"reinterpreting {source.bits}-bit lanes as {target.bits}-bit lanes")

@@ -55,7 +55,7 @@ def lower_intrinsic(call: Call) -> list[Value] | None:
     if name in ("memcpy", "memcpy.inline", "memmove", "memset", "memset.inline"):
         target, source, size = call.arguments[:3]
         op, align = (ops.FILL, target.align) if "set" in name else (ops.COPY, min(target.align, source.align))
-        builder.emit(op, *target.values, *source.values, builder.resize(*size.values, I64, signed=False), align=align)
+        builder.emit(op, *target.values, *source.values, builder.resize(size.values[0], I64, signed=False), align=align)
         return []
     if name in ("trap", "debugtrap"):
         builder.emit(ops.CHECK, FALSE, kind="assert", message="the kernel trapped")

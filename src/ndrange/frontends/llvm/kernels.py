@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -28,8 +28,8 @@ def receive_argument(scope: Scope, parameter: Passed, name: str, c_type: str) ->
             store_scalar(scope.builder, parameter.values[0], offset, leaf, value, parameter.align, {})
     if shape.type.kind == "pointer":
         pointee = debug.pointee(c_type)
-        kind = "local" if shape.type.space == "local" else "pointer"
-        return Argument(name, kind, spelling, debug.dtype(pointee), lanes=debug.lanes(pointee))  # type: ignore[arg-type]
+        kind: Literal["local", "pointer"] = "local" if shape.type.space == "local" else "pointer"
+        return Argument(name, kind, spelling, debug.dtype(pointee), lanes=debug.lanes(pointee))
     dtype = np.dtype(f"V{shape.size}") if dtype is None else dtype
     return Argument(name, "value", spelling, dtype, tuple(offset for offset, _ in leaves), debug.lanes(c_type))
 

@@ -30,6 +30,7 @@ class Definition(NamedTuple):
 
 class Listing:
     def __init__(self, text: str) -> None:
+        self.layout = text.partition('target datalayout = "')[2].partition('"')[0]
         self.types: dict[str, str] = dict(_TYPE.findall(text))
         self.globals: dict[str, str] = {symbol_name(word): rest for word, rest in _GLOBAL.findall(text)}
         self.metadata: dict[str, str] = dict(_METADATA.findall(text))

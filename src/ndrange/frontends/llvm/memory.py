@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from ndrange.frontends.builtins.memory import alignment_at
 from ndrange.frontends.llvm.arithmetic import bit_field, joined, masked, sign_filled
 from ndrange.frontends.llvm.scope import FLAGS, Scope, handles
 from ndrange.frontends.llvm.shapes import Shape, starts_shape
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, string_text
-from ndrange.ir import I8, I64, INT, POINTER, Builder, Const, Instr, Undef, Value, ops
+from ndrange.ir import I8, I64, INT, POINTER, Builder, Const, Instr, Type, Undef, Value, ops
 
 _ACCESS = frozenset(("atomic", "weak", "volatile"))
 _ORDERS = {"unordered": "relaxed", "monotonic": "relaxed"}
@@ -27,13 +28,13 @@ def _alloca(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
 
 
 @handles("getelementptr")
-def _address(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
+def _address(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
     builder = scope.builder
     attributes = {"nsw": True} if "inbounds" in tokens.take(FLAGS) else {}
     shape = Shape(0, 1, element=scope.shape(tokens))
     (pointer,), offset = scope.operand(tokens)[1], 0
     while not tokens.finished:
-        index_shape, (index,) = scope.operand(tokens)
+        index_shape, (index, *_) = scope.operand(tokens)
         if shape.element is None:
             assert isinstance(index, Const)
             start, shape = shape.fields[index.bits]
@@ -43,7 +44,7 @@ def _address(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
         if isinstance(index, Const):
             offset += index.signed * shape.size
             continue
-        index = builder.resize(sign_filled(builder, index, index_shape.bits), I64, signed=True)
+        index = builder.resize(sign_filled(builder, index, index_shape.leaves[0][1].bits), I64, signed=True)
         if shape.size != 1:
             index = builder.emit(ops.MUL, index, Const(I64, shape.size), type=I64, **attributes)
         pointer = builder.emit(ops.PTR_ADD, pointer, index, type=pointer.type)
@@ -54,7 +55,7 @@ def _address(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
 def _load(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
     flags, shape, pointer = tokens.take(_ACCESS), scope.shape(tokens), scope.scalar(tokens)
     if "atomic" in flags:
-        return [scope.emit(ops.ATOMIC_LOAD, pointer, type=shape.types[0], **_ordering(scope, tokens))]
+        return [scope.emit(ops.ATOMIC_LOAD, pointer, type=_atomic_type(shape), **_ordering(scope, tokens))]
     align = tokens.number_after("align", shape.align)
     extra = {"volatile": True} if flags else {}
     return [_load_scalar(scope.builder, pointer, offset, leaf, align, extra) for offset, leaf in shape.leaves]
@@ -64,6 +65,7 @@ def _load(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
 def _store(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
     flags, (shape, values), pointer = tokens.take(_ACCESS), scope.operand(tokens), scope.scalar(tokens)
     if "atomic" in flags:
+        _atomic_type(shape)
         scope.emit(ops.ATOMIC_STORE, pointer, *values, **_ordering(scope, tokens))
         return []
     align = tokens.number_after("align", shape.align)
@@ -102,7 +104,7 @@ def _pieces(bits: int) -> Iterator[tuple[int, int]]:
             offset += size
 
 
-def _load_scalar(builder: Builder, base: Value, offset: int, leaf: Shape, align: int, extra: dict[str, bool]) -> Value:
+def _load_scalar(builder: Builder, base: Value, offset: int, leaf: Shape, align: int, extra: dict[str, Any]) -> Value:
     if leaf.bits == 8 * leaf.size:
         pointer = builder.offset(base, offset)
         return builder.emit(ops.LOAD, pointer, type=leaf.type, align=alignment_at(align, offset), **extra)
@@ -114,7 +116,7 @@ def _load_scalar(builder: Builder, base: Value, offset: int, leaf: Shape, align:
 
 
 def store_scalar(
-    builder: Builder, base: Value, offset: int, leaf: Shape, value: Value, align: int, extra: dict[str, bool]
+    builder: Builder, base: Value, offset: int, leaf: Shape, value: Value, align: int, extra: dict[str, Any]
 ) -> None:
     if leaf.bits == 8 * leaf.size:
         builder.emit(ops.STORE, builder.offset(base, offset), value, align=alignment_at(align, offset), **extra)
@@ -129,7 +131,13 @@ def _whole(size: int) -> Shape:
     return Shape(size, size, INT[8 * size], 8 * size)
 
 
-def _ordering(scope: Scope, tokens: Tokens) -> dict[str, str]:
+def _atomic_type(shape: Shape) -> Type:
+    if len(shape.types) > 1:
+        raise UnsupportedConstructError(f"an atomic access of {shape.size} bytes")
+    return shape.types[0]
+
+
+def _ordering(scope: Scope, tokens: Tokens) -> dict[str, Any]:
     name = ""
     if tokens.accept("syncscope"):
         name = string_text(tokens[-2])
@@ -149,13 +157,13 @@ def _fence(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
 @handles("atomicrmw")
 def _update(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
     tokens.take(_ACCESS)
-    word, pointer, (_, values) = tokens.pop(), scope.scalar(tokens), scope.operand(tokens)
+    word, pointer, value = tokens.pop(), scope.scalar(tokens), scope.scalar(tokens)
     update, ordering = _UPDATES.get(word, word), _ordering(scope, tokens)
     if update == "fsub":
-        update, values = "fadd", [scope.emit(ops.FNEG, value) for value in values]
-    if update not in ops.UPDATES or len(values) > 1:
-        raise UnsupportedConstructError(f"an atomic `{word}`" + " of a vector" * (len(values) > 1))
-    return [scope.emit(ops.ATOMIC_UPDATE, pointer, *values, update=update, **ordering)]
+        update, value = "fadd", scope.emit(ops.FNEG, value)
+    if update not in ops.UPDATES:
+        raise UnsupportedConstructError(f"an atomic `{word}`")
+    return [scope.emit(ops.ATOMIC_UPDATE, pointer, value, update=update, **ordering)]
 
 
 @handles("cmpxchg")

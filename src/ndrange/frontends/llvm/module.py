@@ -43,7 +43,7 @@ class ModuleReader:
     def __init__(self, text: str, dialect: Dialect, hidden: str) -> None:
         self.dialect = dialect
         self.listing = Listing(text)
-        self.shapes = Shapes(self.listing.types, dialect.spaces)
+        self.shapes = Shapes(self.listing, dialect.spaces)
         self.debug = DebugInfo(self.listing, hidden)
         self.module = Module()
         self._unread: deque[tuple[Function, Kernel | None]] = deque()

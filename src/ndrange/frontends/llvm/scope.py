@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ndrange.frontends.llvm.shapes import Shape
+from ndrange.frontends.llvm.shapes import WIDE, Shape
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, string_bytes, symbol_name
 from ndrange.ir import F64, I8, Builder, Const, Instr, Type, Undef, Value, ops
 
@@ -69,7 +69,10 @@ class Scope:
         return shape, self.value(tokens, shape)
 
     def scalar(self, tokens: Tokens) -> Value:
-        return self.value(tokens, self.shape(tokens))[0]
+        values = self.value(tokens, self.shape(tokens))
+        if len(values) > 1:
+            raise UnsupportedConstructError("this use of a 128-bit integer or a vector")
+        return values[0]
 
     def value(self, tokens: Tokens, shape: Shape) -> list[Value]:
         word = tokens.pop()
@@ -77,6 +80,8 @@ class Scope:
         if first == "%":
             return self.values[word]
         if first.isdigit() or first == "-":
+            if shape.bits == WIDE:
+                return [Const(type, int(word) >> 64 * half) for half, type in enumerate(shape.types)]
             return [_literal(word, shape)]
         if first == "@":
             return [cast_space(self.builder, self.module.address(symbol_name(word), shape.type), shape.type)]

@@ -1,7 +1,7 @@
 """LLVM's types, called shapes to tell them from the IR's. A value of any shape is a list of IR scalars.
 
 Layout is natural alignment, on which the 64-bit SPIR and NVPTX targets agree. An integer of an odd width is held,
-zero-extended, in the next wider IR type.
+zero-extended, in the next wider IR type, and one of 128 bits as two halves.
 """
 
 from __future__ import annotations
@@ -11,11 +11,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from ndrange.frontends.llvm.listing import Listing
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, string_text
 from ndrange.ir import F16, F32, F64, I64, INT, POINTER, VOID, Space, Type
 from ndrange.ir.abi import align_up
 
 MAX_SCALARS = 1 << 15
+WIDE = 128
 
 _START = re.compile(r"i\d+$|ptr\b|[%<{\[]|(?:void|half|bfloat|float|double|fp128|x86_fp80|target|metadata)$")
 _FOREIGN = {
@@ -72,14 +74,16 @@ def starts_shape(word: str) -> bool:
 
 
 class Shapes:
-    """Reads shapes, given the module's named types as text and the meaning of its address-space numbers."""
+    """Reads a module's shapes, given the meaning of its address-space numbers."""
 
-    def __init__(self, named: Mapping[str, str], spaces: Mapping[int, Space]) -> None:
-        self._named = named
+    def __init__(self, listing: Listing, spaces: Mapping[int, Space]) -> None:
+        self._named = listing.types
         self._spaces = spaces
         self._known = {"void": Shape(0, 1), "opaque": Shape(0, 1), "metadata": Shape(0, 1, refusal="metadata")}
         for name, type in (("half", F16), ("float", F32), ("double", F64)):
             self._known[name] = _scalar(type)
+        halves = (0, _scalar(I64)), (8, _scalar(I64))
+        self._known["i128"] = Shape(16, 16 if "i128:128" in listing.layout else 8, bits=WIDE, fields=halves)
 
     def read(self, tokens: Tokens) -> Shape:
         word = tokens.pop()
@@ -147,7 +151,8 @@ def _integer(bits: int) -> Shape:
 
 def _vector(element: Shape, count: int) -> Shape:
     size = _power_of_two(element.size * count)
-    return Shape(size, size, element.type, element.bits, element, count, refusal=element.refusal)
+    refusal = "a vector of 128-bit integers" if element.bits == WIDE else element.refusal
+    return Shape(size, size, element.type, element.bits, element, count, refusal=refusal)
 
 
 def _target(tokens: Tokens) -> Shape:

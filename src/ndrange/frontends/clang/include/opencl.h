@@ -4,6 +4,8 @@
 
 #define __OPENCL_VERSION__ 300
 #define __opencl_subgroup_builtins 1
+#define cl_khr_subgroups 1
+#define cl_intel_required_subgroup_size 1
 #define cl_khr_subgroup_extended_types 1
 #define cl_khr_subgroup_non_uniform_vote 1
 #define cl_khr_subgroup_ballot 1

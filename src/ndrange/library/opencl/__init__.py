@@ -1,0 +1,1 @@
+"""The built-ins that only OpenCL has. Each takes scalars; `frontends.builtins` maps them over vectors."""
