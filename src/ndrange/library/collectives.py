@@ -82,7 +82,7 @@ def shuffle_down(value: Any, delta: Any, width: Any, mask: Any) -> Any:
 
 def sub_group_reduce(value: Any, combine: Combine, mask: Any = ALL_LANES) -> Any:
     present = _present(mask)
-    if present != _lanes_below(nd.sub_group.size()):
+    if present != lanes_below(nd.sub_group.size()):
         return _scan_with_gaps(value, combine, present, mask)[1]
     for step in _STEPS:
         if step < nd.sub_group.size():
@@ -93,7 +93,7 @@ def sub_group_reduce(value: Any, combine: Combine, mask: Any = ALL_LANES) -> Any
 def sub_group_scan(value: Any, combine: Combine, mask: Any = ALL_LANES) -> Any:
     """The combination of this lane's value with those of the lanes before it."""
     present = _present(mask)
-    if present != _lanes_below(nd.sub_group.size()):
+    if present != lanes_below(nd.sub_group.size()):
         return _scan_with_gaps(value, combine, present, mask)[0]
     for step in _STEPS:
         if step < nd.sub_group.size():
@@ -205,7 +205,7 @@ def _present(mask: Any) -> Any:
     return op("ballot", mask, True, dtype=np.uint64)
 
 
-def _lanes_below(count: Any) -> Any:
+def lanes_below(count: Any) -> Any:
     return (np.uint64(1) << int(count)) - 1
 
 
@@ -215,7 +215,7 @@ def _is_last_lane() -> Any:
 
 def _from_previous(value: Any, default: Any, mask: Any) -> Any:
     """The value of the nearest lower lane that is present."""
-    lower = _present(mask) & _lanes_below(lane())
+    lower = _present(mask) & lanes_below(lane())
     previous = read_lane(value, 63 - int(op("clz", lower)) if lower else lane(), mask)
     return previous if lower else default
 
@@ -225,7 +225,7 @@ def _scan_with_gaps(value: Any, combine: Combine, present: Any, mask: Any) -> tu
     prefix = total = value
     step = 1
     while step < nd.sub_group.size():
-        others = present & (_lanes_below(step) << ((lane() ^ step) & -step))
+        others = present & (lanes_below(step) << ((lane() ^ step) & -step))
         other = read_lane(total, int(op("ctz", others)) if others else lane(), mask)
         if others and lane() & step:
             prefix, total = combine(other, prefix), combine(other, total)
