@@ -54,6 +54,11 @@ class Invocation:
         callee = library_name(function, [operand.code for operand in self.operands], literals)
         return [self.builder.call(callee, lane, [result or self.result[0]])[0] for lane in self.lanes()]
 
+    def call_library(self, function: str, types: Sequence[str]) -> list[Value]:
+        """Call a function of the library once, with all lanes of the operands, which it sees as `types`."""
+        lanes = [lane for operand in self.operands for lane in operand.values]
+        return self.builder.call(library_name(function, types), lanes, self.result)
+
     def truths(self, conditions: Sequence[Value]) -> list[Value]:
         """Conditions as OpenCL returns them: true is 1 in a scalar and -1 in a vector."""
         return [self.builder.resize(lane, self.result[0], signed=len(conditions) > 1) for lane in conditions]

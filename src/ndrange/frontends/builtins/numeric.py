@@ -6,7 +6,7 @@ import functools
 
 from ndrange.frontends.builtins.invocation import Invocation, builtin, family, library_name, type_of
 from ndrange.frontends.builtins.memory import store_lanes
-from ndrange.ir import I1, INT, Const, Op, Value, const, ops
+from ndrange.ir import I1, INT, Const, Op, Value, ops
 
 _OPS = {
     "fabs": ops.FABS, "copysign": ops.COPYSIGN, "floor": ops.FLOOR, "ceil": ops.CEIL, "trunc": ops.FTRUNC,
@@ -61,7 +61,8 @@ def _single_op_by_kind(call: Invocation) -> list[Value]:
 
 @builtin(*_LIBRARY)
 def _library(call: Invocation) -> list[Value]:
-    return call.map_library(_LIBRARY[call.name])
+    approximate = call.fast and call.name in _APPROXIMATED
+    return call.map_library(f"math.native_{call.name}" if approximate else _LIBRARY[call.name])
 
 
 @builtin("sqrt")
@@ -71,14 +72,13 @@ def _sqrt(call: Invocation) -> list[Value]:
 
 @family(rf"(native|half)_({'|'.join(_APPROXIMATED)}|sqrt|rsqrt|divide|recip)")
 def _approximate(call: Invocation) -> list[Value]:
-    name = call.name.partition("_")[2]
-    if name == "recip":
-        return [call.builder.emit(ops.FDIV, const(x.type, 1), x, fast=True) for x in call.operands[0].values]
-    if name in ("divide", "sqrt"):
-        return call.map_op(ops.FDIV if name == "divide" else ops.SQRT, fast=True)
+    """The `half_` functions promise relative accuracy, which the hardware's approximations do not have everywhere."""
+    prefix, _, name = call.name.partition("_")
+    if name == "sqrt":
+        return call.map_op(ops.SQRT, fast=True)
     if name == "rsqrt":
         return call.map_op(ops.RSQRT)
-    return call.map_library(f"math.{name}")
+    return call.map_library(f"math.{name}" if prefix == "half" and name in _APPROXIMATED else f"math.native_{name}")
 
 
 @builtin("frexp", "modf", "fract", "sincos", "remquo", "lgamma_r")
@@ -116,8 +116,7 @@ def _absolute(call: Invocation) -> list[Value]:
 def _geometric(call: Invocation) -> list[Value]:
     types = [f"{operand.code}x{len(operand.values)}" for operand in call.operands[:2]]
     types += [operand.code for operand in call.operands[2:]]
-    callee = library_name(f"{'geometric' if call.code[0] == 'f' else 'integer'}.{call.name}", types)
-    return call.builder.call(callee, [lane for operand in call.operands for lane in operand.values], call.result)
+    return call.call_library(f"{'geometric' if call.code[0] == 'f' else 'integer'}.{call.name}", types)
 
 
 @family(r"dot_(acc_sat_)?4x8packed_[us][us]_u?int")

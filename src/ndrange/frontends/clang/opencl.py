@@ -20,7 +20,7 @@ _EXTENSIONS = (
     "cl_clang_storage_class_specifiers", "__cl_clang_function_pointers", "__cl_clang_bitfields",
     "__cl_clang_non_portable_kernel_param_types", "__opencl_c_fp64", "__opencl_c_generic_address_space",
     "__opencl_c_program_scope_global_variables", "__opencl_c_subgroups", "__opencl_c_atomic_order_acq_rel",
-    "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_order_seq_cst", "__opencl_c_int64", "__cl_clang_variadic_functions",
 )  # fmt: skip
 _FORWARDED = (
     "-cl-std=CL1.0", "-cl-std=CL1.1", "-cl-std=CL1.2", "-cl-std=CL2.0", "-cl-std=CL3.0",

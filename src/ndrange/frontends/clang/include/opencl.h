@@ -12,6 +12,8 @@
 #define cl_khr_subgroup_shuffle 1
 #define cl_khr_subgroup_shuffle_relative 1
 #define cl_khr_subgroup_rotate 1
+#define cl_khr_subgroup_non_uniform_arithmetic 1
+#define cl_khr_subgroup_clustered_reduce 1
 #define cl_khr_extended_bit_ops 1
 #define cl_khr_integer_dot_product 1
 #define __opencl_c_integer_dot_product_input_4x8bit 1
@@ -107,7 +109,9 @@ typedef enum memory_order {
 #define CLK_FILTER_NEAREST 0
 #define CLK_FILTER_LINEAR 0
 
+#pragma OPENCL EXTENSION __cl_clang_variadic_functions : enable
 int printf(__constant const char *, ...) __attribute__((format(printf, 1, 2)));
+#pragma OPENCL EXTENSION __cl_clang_variadic_functions : disable
 
 #define NULL ((void *)0)
 #define __kernel_exec(size, type) \
