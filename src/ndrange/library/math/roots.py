@@ -1,0 +1,76 @@
+"""Cube roots and Euclidean lengths, free of overflow and underflow on the way."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ndrange.language.primitives import bitcast, dtype_of, op
+from ndrange.library.math.base import INF, copysign, fma, format_of, is_single, like, sqrt, widens_half
+
+
+@widens_half
+def cbrt(x: Any) -> Any:
+    is_tiny = abs(x) < 2.0**-60
+    a = abs(x) * 2.0**72 if is_tiny else abs(x)
+    y = _rough_inverse_cbrt(a)
+    square = y * y
+    root = a * square
+    root = fma(fma(-root * root, root, a), square * (1 / 3), root)
+    return copysign(root * 2.0**-24 if is_tiny else root, x) if (a > 0) & (a < INF) else x
+
+
+@widens_half
+def rcbrt(x: Any) -> Any:
+    is_tiny = abs(x) < 2.0**-60
+    a = abs(x) * 2.0**72 if is_tiny else abs(x)
+    y = _rough_inverse_cbrt(a)
+    y = fma(y * (1 / 3), fma(-a * y, y * y, 1.0), y)
+    return copysign(INF if a == 0 else 0.0 if a == INF else y * 2.0**24 if is_tiny else y, x)
+
+
+@widens_half
+def hypot(*sides: Any) -> Any:
+    """Takes any number of sides, so it is also CUDA's `norm3d` and `norm4d`."""
+    total, factor = _scaled_squares(sides)
+    return sqrt(total) * factor[1]
+
+
+@widens_half
+def rhypot(*sides: Any) -> Any:
+    total, factor = _scaled_squares(sides)
+    return op("rsqrt", total) * factor[0]
+
+
+def _rough_inverse_cbrt(a: Any) -> Any:
+    """`a ** (-1/3)` to over half the precision. Dividing the bits by -3 gets within 3.5%; a series does the rest."""
+    format = format_of(a)
+    dropped = 8 * format.size - 32
+    origin = int((4 * format.bias / 3 - 0.0662) * 2 ** (format.mantissa - dropped))
+    top = np.uint32(bitcast(a, format.unsigned) >> dropped)
+    y = bitcast(format.unsigned(origin - top // 3) << dropped, dtype_of(a))
+    for _ in (1,) if is_single(a) else (1, 2):
+        error = fma(-a * y, y * y, 1.0)
+        y = fma(y * error, fma(fma(error, 14 / 81, 2 / 9), error, 1 / 3), y)
+    return y
+
+
+def _scaled_squares(sides: tuple[Any, ...]) -> tuple[Any, tuple[Any, Any]]:
+    """The sum of the squares, after multiplying each side by a factor; then that factor and its reciprocal."""
+    total = _squares(sides)
+    large = 2.0 ** (3 * (format_of(total).bias + 1) // 4)
+    factor = like(total, 1), like(total, 1)
+    if not (total > 1 / large) & (total < INF):
+        factor = (like(total, 1 / large), large) if total > 1 else (like(total, large), like(total, 1 / large))
+        total = _squares(tuple([side * factor[0] for side in sides]))
+        for side in sides:
+            total = INF if abs(side) == INF else total
+    return total, factor
+
+
+def _squares(sides: tuple[Any, ...]) -> Any:
+    total = sides[0] * sides[0]
+    for side in sides[1:]:
+        total = fma(side, side, total)
+    return total
