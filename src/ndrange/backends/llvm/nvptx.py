@@ -1,0 +1,164 @@
+"""The NVPTX dialect of LLVM. Private and generic pointers are both generic here; LLVM infers the rest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ndrange.backends.llvm.scalar import Dialect, emit_body, emit_function
+from ndrange.backends.llvm.writer import ModuleWriter, Operand, Writer, integer, quoted, type_text
+from ndrange.ir import F32, Const, Function, Instr, Type, Undef, Variable, abi, ops
+
+FEATURES = frozenset({"fma", "approx", "ptx"})
+WARP_SIZE = 32
+_SPACES = {"global": "ptr addrspace(1)", "constant": "ptr addrspace(1)", "local": "ptr addrspace(3)"}
+_SCOPES = {"sub_group": 'syncscope("block") ', "group": 'syncscope("block") ', "device": 'syncscope("device") '}
+_SPACE_TESTS = {"global": "global", "local": "shared", "private": "local"}
+_APPROXIMATIONS = {
+    ops.APPROX_EXP2: "ex2.approx.f32",
+    ops.APPROX_LOG2: "lg2.approx.f",
+    ops.APPROX_SIN: "sin.approx.f",
+    ops.APPROX_COS: "cos.approx.f",
+    ops.RSQRT: "rsqrt.approx.f",
+}
+_ATTRIBUTES = "convergent nounwind"
+
+
+@dataclass
+class KernelOptions:
+    name: str
+    block: tuple[int, int, int]
+    block_bytes: int
+    small_grid: bool
+    aligned_arguments: bool
+    barriers_agree: bool  # all items that have not returned reach the same barrier
+    local_names: dict[Variable, str] = field(default_factory=dict)
+
+
+def emit_module(kernel: Function, callees: Sequence[Function], options: KernelOptions) -> str:
+    module = ModuleWriter()
+    for function in callees:
+        emit_function(function, _Nvptx(module, options), _ATTRIBUTES)
+    dialect = _Nvptx(module, options)
+    emit_body(kernel, dialect)
+    block = f'ptr byval([{options.block_bytes} x i8]) align 8 "nvvm.grid_constant" %block'
+    size = f'"nvvm.reqntid"="{",".join(map(str, options.block))}"'
+    dialect.writer.finish(f"define ptx_kernel void @{options.name}({block}) {_ATTRIBUTES} {size}")
+    return module.text()
+
+
+def entry_name(name: str) -> str:
+    """A PTX identifier that a profiler's user will recognise."""
+    return "nd_" + re.sub(r"[^A-Za-z0-9]+", "_", name)[:200]
+
+
+class _Nvptx(Dialect):
+    hidden = (Operand("ptr", "%block"),)
+    call_attributes = " convergent"
+
+    def __init__(self, module: ModuleWriter, options: KernelOptions) -> None:
+        super().__init__(Writer(module))
+        self.options = options
+
+    def type_text(self, type: Type) -> str:
+        return _SPACES.get(type.space or "") or type_text(type)
+
+    def constant(self, value: Const | Undef) -> Operand:
+        if value.type.space == "local" and value == Const(value.type, 0):
+            # Offset 0 of shared memory is a real address.
+            return Operand(_SPACES["local"], f"addrspacecast (ptr null to {_SPACES['local']})")
+        return super().constant(value)
+
+    def variable(self, variable: Variable) -> Operand:
+        names = self.options.local_names
+        name = names.setdefault(variable, f"@nd_variable_{len(names)}") if variable.size else "@nd_dynamic"
+        if variable.space != "local":
+            data = quoted(variable.data.ljust(variable.size, b"\0"))
+            definition = f"private addrspace(1) constant [{variable.size} x i8] c{data}, align {variable.align}"
+        elif variable.size:
+            definition = f"internal addrspace(3) global [{variable.size} x i8] undef, align {max(variable.align, 16)}"
+        else:
+            definition = f"external addrspace(3) global [0 x i8], align {abi.DYNAMIC_LOCAL_ALIGNMENT}"
+        self.writer.module.declarations.setdefault(name, f"{name} = {definition}")
+        return Operand(self.type_text(variable.type), name)
+
+    def scope(self, instr: Instr) -> str:
+        is_local = instr.args and instr.args[0].type.space == "local"
+        return _SCOPES.get("group" if is_local else instr.attrs["scope"], "")
+
+    def instruction(self, instr: Instr, args: Sequence[Operand]) -> Operand | None:
+        w, op = self.writer, instr.op
+        if op is ops.ARGUMENT:
+            return self._argument(instr)
+        if op in (ops.LOCAL_ID, ops.GROUP_ID):
+            return self._position(instr)
+        if op is ops.PTX:
+            returned = self.returned(instr.attrs["returns"])
+            assembly = f"asm sideeffect {quoted(instr.attrs['text'])}, {quoted(instr.attrs['constraints'])}"
+            return w.emit(returned, f"call {returned} {assembly}({', '.join(map(str, args))}) convergent")
+        if op is ops.BARRIER:
+            return w.call(
+                "void", f"llvm.nvvm.barrier.cta.sync{'.aligned' * self.options.barriers_agree}.all", integer(0, 32)
+            )
+        if op.converges:
+            return self._collective(instr, args)
+        return None if op is ops.PAUSE else super().instruction(instr, args)
+
+    def lower(self, instr: Instr, args: Sequence[Operand], promises: bool = False) -> Operand:
+        w, op = self.writer, instr.op
+        if op in _APPROXIMATIONS and instr.type is F32:
+            return w.call("float", f"llvm.nvvm.{_APPROXIMATIONS[op]}", args[0], pure=True)
+        if op is ops.SQRT and instr.type is F32 and instr.attrs.get("fast"):
+            return w.call("float", "llvm.nvvm.sqrt.approx.f", args[0], pure=True)
+        if op is ops.IN_SPACE:
+            return w.call("i1", f"llvm.nvvm.isspacep.{_SPACE_TESTS[instr.attrs['space']]}", args[0], pure=True)
+        # As an integer, a pointer is its generic address.
+        if op is ops.PTR_TO_INT and instr.args[0].type.space == "local":
+            return w.cast("ptrtoint", w.cast("addrspacecast", args[0], "ptr"), "i64")
+        if op is ops.INT_TO_PTR and instr.type.space == "local":
+            return w.cast("addrspacecast", w.cast("inttoptr", args[0], "ptr"), _SPACES["local"])
+        if op is ops.PTR_ADD:
+            return w.pure(args[0].type, f"getelementptr nusw i8, {args[0]}, {args[1]}")
+        return super().lower(instr, args, promises)
+
+    def _argument(self, instr: Instr) -> Operand:
+        offset = instr.attrs["offset"]
+        aligned = instr.type.kind == "pointer" and offset >= abi.HEADER.itemsize and self.options.aligned_arguments
+        pointer = self.writer.offset(self.hidden[0], offset)
+        return self.writer.load(
+            self.type_text(instr.type), pointer, instr.type.size, extra=", !align !{i64 16}" * aligned
+        )
+
+    def _position(self, instr: Instr) -> Operand:
+        w, dim = self.writer, instr.attrs["dim"]
+        register = f"llvm.nvvm.read.ptx.sreg.{'tid' if instr.op is ops.LOCAL_ID else 'ctaid'}.{'xyz'[dim]}"
+        end = self.options.block[dim] if instr.op is ops.LOCAL_ID else 2**31 - 1
+        if instr.op is ops.GROUP_ID and self.options.small_grid:
+            end = 2**31 // self.options.block[dim]
+        w.module.declarations.setdefault(register, f"declare i32 @{register}()")
+        return w.resize(w.pure("i32", f"call range(i32 0, {integer(end, 32).name}) i32 @{register}()"), 64, "zext")
+
+    def _collective(self, instr: Instr, args: Sequence[Operand]) -> Operand:
+        w = self.writer
+        if instr.op is ops.ACTIVE_MASK:
+            return w.resize(w.call("i32", "llvm.nvvm.activemask"), 64, "zext")
+        mask = w.resize(args[0], 32)
+        if instr.op is ops.SUB_GROUP_BARRIER:
+            return w.call("void", "llvm.nvvm.bar.warp.sync", mask)
+        if instr.op is ops.BALLOT:
+            return w.resize(w.call("i32", "llvm.nvvm.vote.ballot.sync", mask, args[1]), 64, "zext")
+        return self._shuffle(instr.type, mask, args[1], args[2])
+
+    def _shuffle(self, type: Type, mask: Operand, value: Operand, lane: Operand) -> Operand:
+        w, bits = self.writer, f"i{type.bits}"
+
+        def move(word: Operand) -> Operand:
+            return w.call("i32", "llvm.nvvm.shfl.sync.idx.i32", mask, word, lane, integer(WARP_SIZE - 1, 32))
+
+        whole = w.cast("ptrtoint" if type.kind == "pointer" else "bitcast", value, bits)
+        moved = w.resize(move(w.resize(whole, 32, "zext")), type.bits, "zext")
+        if type.bits == 64:
+            high = w.resize(move(w.resize(w.binary("lshr", whole, 32), 32)), 64, "zext")
+            moved = w.binary("or", moved, w.binary("shl", high, 32))
+        return w.cast("inttoptr" if type.kind == "pointer" else "bitcast", moved, value.type)

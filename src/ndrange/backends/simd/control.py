@@ -1,0 +1,196 @@
+"""Runs barrier-free nodes for one gang. Uniform tests stay branches; the others narrow the mask.
+
+Code runs only while some lane is active, so scalar code needs no mask.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from ndrange.analysis.shapes import VARYING
+from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants
+from ndrange.backends.llvm.writer import UNLIKELY, Operand, vector_of
+from ndrange.backends.simd import effects, memory
+from ndrange.backends.simd.gang import Cell, Gang, Mask
+from ndrange.ir import Instr, Param, Undef, Value, ops
+
+
+@dataclass
+class Surroundings:
+    """What the code of a gang needs from that of its group."""
+
+    sub_group_size: int
+    used: Collection[Value]
+    deferred: Collection[Value]  # pure values that are left until they are asked for, and may never be
+    alive: Cell | None  # the lanes that have not retired
+    fault: Callable[[Sequence[Operand]], None]  # records these words and leaves
+    stopped_label: str
+
+
+@dataclass
+class _Exit:
+    """Where to go when no lane is left, and for a loop what its breaks fill in."""
+
+    label: str
+    results: Sequence[tuple[Param, Cell]] = ()
+    masked: bool = False
+
+
+class Control:
+    def __init__(self, gang: Gang, surroundings: Surroundings) -> None:
+        self.gang, self.around = gang, surroundings
+        self.writer, self.shapes = gang.writer, gang.shapes
+        self.mask_types = [vector_of("i1", gang.width)] * len(gang.starts)
+
+    def run(self, nodes: Sequence[Node], mask: Mask, end: str, then: Callable[[Node], None] | None = None) -> Mask:
+        """Return the lanes that get through. If none does, control goes to `end`."""
+        return self._run(nodes, mask, _Exit(end), then)
+
+    def _run(self, nodes: Sequence[Node], mask: Mask, exit: _Exit, then: Callable[[Node], None] | None = None) -> Mask:
+        for node in nodes:
+            if isinstance(node, Instr):
+                self._instr(node, mask)
+            elif isinstance(node, Break):
+                mask = self._break(node, mask, exit)
+            else:
+                if isinstance(node, If):
+                    self._if(node, mask)
+                elif isinstance(node, Loop):
+                    self._loop(node, mask)
+                else:
+                    self._retire(node, mask)
+                if self.around.alive and _retires(node):
+                    mask = self._keep(self.gang.narrowed(mask, self.around.alive.load()), exit)
+            if then:
+                then(node)
+        return mask
+
+    def _keep(self, lanes: Sequence[Operand], exit: _Exit) -> Mask:
+        self.writer.leave_if(self.writer.binary("xor", self.gang.any(lanes), 1), exit.label)
+        return lanes if self.gang.lanes > 1 else None
+
+    def _instr(self, instr: Instr, mask: Mask) -> None:
+        gang, op, size = self.gang, instr.op, self.around.sub_group_size
+        if op.pure:
+            if instr not in self.around.deferred and not self.shapes[instr].known:
+                gang.define(instr, gang.evaluate(instr))
+        elif op in (ops.LOAD, ops.STORE):
+            gang.define(instr, memory.access(gang, instr, mask))
+        elif op is ops.CHECK:
+            self._check(instr, mask)
+        elif op is ops.POLL:
+            self.writer.leave_if(gang.dialect.stopped(), self.around.stopped_label, UNLIKELY)
+        elif op is ops.SHUFFLE:
+            gang.define(instr, effects.shuffle(gang, instr, size))
+        elif op is ops.BALLOT:
+            gang.define(instr, effects.ballot(gang, instr, mask, size))
+        elif (
+            op is ops.ATOMIC_UPDATE
+            and gang.lanes > 1
+            and effects.combines(instr, self.shapes[instr.args[0]].uniform, instr in self.around.used)
+        ):
+            gang.define(instr, effects.combined_update(gang, instr, mask, instr in self.around.used))
+        elif op not in (ops.SUB_GROUP_BARRIER, ops.FORGET):
+            gang.define(instr, effects.lane_by_lane(gang, instr, mask))
+
+    def _check(self, check: Instr, mask: Mask) -> None:
+        w, gang, test = self.writer, self.gang, check.args[0]
+        passed = w.fresh()
+        sure = effects.surely_holds(gang, test)
+        with w.scope():
+            if sure:
+                w.branch(w.binary("xor", sure, 1), doubtful := w.fresh(), passed, UNLIKELY)
+                w.label(doubtful)
+            if not self.shapes[test].uniform:
+                mask = gang.narrowed(mask, gang.vectors(test), holds=False)
+                w.branch(gang.any(mask), failed := w.fresh(), passed, UNLIKELY)
+                w.label(failed)
+            lane = gang.first_lane(gang.bits(mask))
+            self.around.fault([gang.reader(word)(lane) for word in check.args[1:]])
+        w.label(passed)
+
+    def _cells(self, values: Sequence[Param]) -> list[tuple[Param, Cell]]:
+        cells = [(value, Cell(self.gang, self.gang.part_types(value))) for value in values]
+        for _, cell in cells:
+            cell.clear()  # or LLVM would carry the last trip's contents around every enclosing loop
+        return cells
+
+    def _assign(self, cells: Sequence[tuple[Param, Cell]], values: Sequence[Value], mask: Mask = None) -> None:
+        for (target, cell), value in zip(cells, values, strict=True):
+            if not isinstance(value, Undef):
+                parts = self.gang.parts_as(value, self.shapes[target])
+                blends = mask is not None and self.shapes[target].level == VARYING
+                cell.store(self.gang.blend(mask, parts, cell.load()) if blends else parts)
+
+    def _define(self, cells: Sequence[tuple[Param, Cell]]) -> None:
+        for value, cell in cells:
+            if not self.shapes[value].known:
+                self.gang.define(value, cell.load())
+
+    def _if(self, node: If, mask: Mask) -> None:
+        w, gang, results = self.writer, self.gang, self._cells(node.results)
+        if self.shapes[node.test].uniform:
+            labels, end = (w.fresh(), w.fresh()), w.fresh()
+            w.branch(gang.scalar(node.test), *labels)
+            for label, arm in zip(labels, node.arms, strict=True):
+                w.label(label)
+                with w.scope():
+                    self.run(arm.nodes, mask, end)
+                    self._assign(results, arm.values)
+                w.jump(end)
+            w.label(end)
+        else:
+            test = gang.vectors(node.test)
+            for position, arm in enumerate(sorted(node.arms, key=lambda arm: bool(arm.nodes))):
+                lanes = gang.narrowed(mask, test, holds=arm is node.arms[0])
+                if not arm.nodes:
+                    self._assign(results, arm.values, lanes if position else None)
+                    continue
+                with w.when(gang.any(lanes)) as end:
+                    self.run(arm.nodes, lanes, end)
+                    self._assign(results, arm.values, lanes if position else None)
+        self._define(results)
+
+    def _loop(self, loop: Loop, mask: Mask) -> None:
+        w, params = self.writer, self._cells(loop.params)
+        masked = self.gang.lanes > 1 and (self.shapes.diverges(loop) or _retires(loop))
+        exit, head = _Exit(w.fresh(), self._cells(loop.results), masked), w.fresh()
+        running = Cell(self.gang, self.mask_types)
+        self._assign(params, loop.initial)
+        if masked:
+            running.store(self.gang.explicit(mask))
+        w.fall_into(head)
+        with w.scope():
+            self._define(params)
+            mask = self._run(loop.nodes, running.load() if masked else mask, exit)
+            self._assign(params, loop.next)
+            if masked:
+                running.store(self.gang.explicit(mask))
+        w.jump(head)
+        w.label(exit.label)
+        self._define(exit.results)
+
+    def _break(self, node: Break, mask: Mask, exit: _Exit) -> Mask:
+        w, gang = self.writer, self.gang
+        if not self.shapes[node.test].uniform:
+            # The lanes that stay overwrite their results later, so one mask serves for both.
+            self._assign(exit.results, node.values, mask)
+            return self._keep(gang.narrowed(mask, gang.vectors(node.test), holds=False), exit)
+        with w.when(gang.scalar(node.test)):
+            self._assign(exit.results, node.values, mask if exit.masked else None)
+            w.jump(exit.label)
+            w.label(w.fresh())
+        return mask
+
+    def _retire(self, node: Retire, mask: Mask) -> None:
+        gang, alive = self.gang, self.around.alive
+        assert alive is not None
+        leaving = gang.narrowed(mask, gang.vectors(node.test))
+        with self.writer.when(gang.any(leaving)) as end:
+            alive.store(gang.narrowed(alive.load(), leaving, holds=False))
+            self.run(node.nodes, leaving if gang.lanes > 1 else None, end)
+
+
+def _retires(node: Node) -> bool:
+    return any(isinstance(part, Retire) for part in descendants([node]))

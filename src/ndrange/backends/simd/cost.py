@@ -1,0 +1,133 @@
+"""A rough model of a gang's cycles, to choose between layouts, and the notes that explain what is slow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ndrange.analysis.shapes import VARYING
+from ndrange.analysis.structure import If, Loop, Node, Retire, descendants, has_barrier
+from ndrange.analysis.uniformity import Uniformity
+from ndrange.backends.llvm.cpu import Machine
+from ndrange.backends.simd import effects
+from ndrange.backends.simd.addressing import windows_of
+from ndrange.backends.simd.gang import COSTLY
+from ndrange.backends.simd.phases import deferrable, operands, results
+from ndrange.ir import Const, Instr, Location, Value, ops
+from ndrange.ir.nodes import made_by
+
+_ASSUMED_TRIPS = 16
+_IDLE_LANES = 1.7  # how much longer a divergent loop runs for its slowest lane than for the average one
+_SIMPLE, _SLOW, _MEMORY, _MISPREDICTED = 0.3, 4.0, 0.6, 2.0
+_GATHER_PER_LANE, _SERIAL_PER_LANE = 1.3, 2.5
+_FREE = frozenset({ops.SEXT, ops.ZEXT, ops.TRUNC, ops.BOUNDED, ops.PTR_ADD, ops.ARGUMENT, ops.BARRIER})
+
+
+class Estimate:
+    def __init__(self, nodes: list[Node], shapes: Uniformity, machine: Machine) -> None:
+        self.shapes, self.machine = shapes, machine
+        self.vectors = max(1, shapes.lanes // machine.width)
+        self.deferred = deferrable(nodes)
+        self.used = {value for node in descendants(nodes) for value in operands(node)}
+        self.per_gang = 0.0  # cycles
+        self.per_lone_item = 0.0  # cycles, were the items to run one at a time
+        self.size = 0  # the instructions that are repeated for each vector
+        self.registers = 0  # per vector, the most that an innermost loop keeps alive
+        self.loops = self.divergent_loops = self.unbounded = self.gathers = False
+        self.notes: list[tuple[Location | None, str]] = []
+        self._visit(nodes, 1.0, 1.0)
+
+    @property
+    def per_item(self) -> float:
+        return self.per_gang / self.shapes.lanes
+
+    def _visit(self, nodes: Sequence[Node], times: float, waste: float) -> None:
+        for node in nodes:
+            if isinstance(node, Instr):
+                alone = 0 if node.op in _FREE else _SLOW if node.op in COSTLY else _SIMPLE if node.op.pure else _MEMORY
+                self.per_lone_item += times * alone
+                self.per_gang += times * waste * self._cycles(node, alone)
+            elif isinstance(node, If):
+                self.per_lone_item += times * (_SIMPLE if self.shapes[node.test].uniform else _MISPREDICTED)
+                self.per_gang += times * waste * self.vectors * _SIMPLE
+                for arm in node.arms:
+                    self._visit(arm.nodes, times, waste)
+            elif isinstance(node, Loop):
+                self._visit_loop(node, times, waste)
+            elif isinstance(node, Retire):
+                self._visit(node.nodes, times, waste)
+
+    def _visit_loop(self, loop: Loop, times: float, waste: float) -> None:
+        diverges, trips = self.shapes.diverges(loop), _constant_trips(loop)
+        self.loops = True
+        self.divergent_loops |= diverges
+        self.unbounded |= trips is None
+        inner = list(descendants(loop.nodes))
+        if not has_barrier(loop) and not any(isinstance(node, Loop) for node in inner):
+            own = {value for node in inner for value in results(node)}
+            alive = {value for node in inner for value in operands(node)} - own | set(loop.params)
+            self.registers = max(self.registers, sum(map(self._registers, alive)))
+        self._visit(loop.nodes, times * (trips or _ASSUMED_TRIPS), waste * (_IDLE_LANES if diverges else 1))
+
+    def _registers(self, value: Value) -> int:
+        varies = self.shapes[value].level == VARYING and value not in self.deferred
+        return 0 if not varies or value.type.bits == 1 else 2 if value.type.bits == 64 else 1
+
+    def _cycles(self, instr: Instr, alone: float) -> float:
+        shape, lanes = self.shapes[instr], self.shapes.lanes
+        if instr.op.pure or instr.op.converges or instr.op is ops.CHECK or not instr.args:
+            if shape.level != VARYING:
+                return alone * (lanes // shape.run)
+            self.size += 1
+            if instr.op in COSTLY and instr.type.name == "i64" and not isinstance(instr.args[1], Const):
+                self.notes.append((instr.location, "64-bit division runs one lane at a time"))
+                return alone * lanes
+            return alone * self.vectors * max(1, self._registers(instr))
+        address = self.shapes[instr.args[0]]
+        self.size += 2
+        if instr.op not in (ops.LOAD, ops.STORE):
+            if (
+                effects.combines(instr, address.uniform, instr in self.used)
+                or (shape.uniform
+                and instr.op is ops.ATOMIC_LOAD)
+            ):
+                return _SLOW * self.vectors
+            self.notes.append((instr.location, f"this {instr.op.name.replace('_', ' ')} runs one lane at a time"))
+            self.per_lone_item += _MEMORY
+            return _SERIAL_PER_LANE * lanes
+        return _MEMORY if address.uniform else self._access_cycles(instr)
+
+    def _access_cycles(self, access: Instr) -> float:
+        address, lanes = self.shapes[access.args[0]], self.shapes.lanes
+        name, kind = ("load", "gather") if access.op is ops.LOAD else ("store", "scatter")
+        if windows := windows_of(access, self.shapes, self.machine.width):
+            if address.level == VARYING:
+                self.notes.append((access.location, f"this {name} is a {kind} only where its lanes are not neighbours"))
+            return (
+                lanes
+                // windows.segment
+                * (_MEMORY * -(-windows.span // windows.segment) + 2 * (address.level == VARYING))
+            )
+        reason = "the address is computed per work-item"
+        if address.level != VARYING:
+            reason = f"neighbouring work-items are {address.pattern[1]} bytes apart"
+        self.notes.append((access.location, f"this {name} is a {kind}: {reason}"))
+        self.gathers = True
+        return _GATHER_PER_LANE * lanes * (1 if access.op is ops.LOAD else 2)
+
+
+def _constant_trips(loop: Loop) -> int | None:
+    """For a loop that counts between two constants."""
+    for leave in loop.breaks:
+        if made_by(leave.test, ops.SLT, ops.SLE):
+            limit, counter = leave.test.args
+            for param, first, next in zip(loop.params, loop.initial, loop.next, strict=True):
+                if param is counter and made_by(next, ops.ADD) and next.args[0] is param:
+                    step = next.args[1]
+                    if (
+                        isinstance(first, Const)
+                        and isinstance(limit, Const)
+                        and isinstance(step, Const)
+                        and step.signed > 0
+                    ):
+                        return max(1, (limit.signed - first.signed) // step.signed)
+    return None

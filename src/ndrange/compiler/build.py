@@ -1,0 +1,72 @@
+"""The compiler's entry points. None changes the module it is given; `cached` keeps their results."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import replace
+from functools import lru_cache
+
+from ndrange.analysis.pointers import parameter_effects
+from ndrange.backends.llvm import nvptx
+from ndrange.compiler import for_cpu, for_cuda, llvm
+from ndrange.compiler.artifacts import Compiled, Facts, Target, Traits
+from ndrange.compiler.pipeline import lower, optimize, prepare
+from ndrange.ir import Module, ops
+from ndrange.ir.clone import clone_module
+from ndrange.ir.text import print_module
+from ndrange.passes.simplify import simplify
+from ndrange.passes.specialize import resolve_features
+
+_GROUP_QUERIES = frozenset({ops.LOCAL_ID, ops.GROUP_ID, ops.LOCAL_SIZE, ops.NUM_GROUPS})
+
+# Some analyses recurse once per block. Python-to-Python calls use no C stack, so a high limit is safe.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
+
+
+@lru_cache(maxsize=2)
+def _prepared(module: Module, name: str) -> Module:
+    return prepare(module, [name])
+
+
+def kernel_traits(module: Module, name: str) -> Traits:
+    functions = _prepared(module, name).functions
+    kernel, instrs = functions[name], [instr for function in functions.values() for instr in function.instrs()]
+    values = (value for instr in instrs for value in instr.uses())
+    uses_local_memory = any(value.type.space == "local" for value in (*kernel.params, *values))
+    requires_size = bool(kernel.signature and kernel.signature.required_local_size)
+    groups = uses_local_memory or requires_size or any(i.op in _GROUP_QUERIES or i.op.converges for i in instrs)
+    return Traits(groups, any(instr.op is ops.PAUSE for instr in instrs), *parameter_effects(kernel))
+
+
+def _optimized(module: Module, name: str, target: Target, facts: Facts) -> Module:
+    module = clone_module(_prepared(module, name))
+    optimize(module, nvptx.FEATURES if target.kind == "cuda" else for_cpu.machine_of(target).ir_features, facts)
+    return module
+
+
+def optimized_text(module: Module, name: str, target: Target, facts: Facts) -> str:
+    return print_module(_optimized(module, name, target, facts))
+
+
+def llvm_text(module: Module, name: str, target: Target, facts: Facts) -> tuple[str, Compiled]:
+    """The kernel as LLVM text, and all but the code of what that compiles to."""
+    lowered = lower(_optimized(module, name, target, facts), name, facts.disjoint)
+    if target.kind == "cuda":
+        text, compiled = for_cuda.kernel_text(lowered, facts)
+    else:
+        text, compiled = for_cpu.kernel_text(lowered, facts, for_cpu.machine_of(target))
+    return text, replace(compiled, sites=lowered.sites)
+
+
+def compile_kernel(module: Module, name: str, target: Target, facts: Facts) -> Compiled:
+    text, compiled = llvm_text(module, name, target, facts)
+    return replace(compiled, code=llvm.build(text, target))
+
+
+def compile_host(module: Module, entries: list[str], target: Target) -> bytes:
+    """An object file that exports `entries` as C functions."""
+    machine, module = for_cpu.machine_of(target), prepare(module, entries)
+    for function in module.functions.values():
+        resolve_features(function, machine.ir_features)
+        simplify(function)
+    return llvm.build(for_cpu.host_text(module, entries, machine), target)

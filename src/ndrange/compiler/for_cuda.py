@@ -1,0 +1,56 @@
+"""From an optimised kernel to LLVM text for NVIDIA GPUs."""
+
+from __future__ import annotations
+
+from ndrange.analysis.waiting import may_spin
+from ndrange.backends.llvm import nvptx
+from ndrange.compiler.artifacts import Compiled, Facts, Size
+from ndrange.compiler.gangs import barriers_agree
+from ndrange.compiler.pipeline import Lowered
+from ndrange.errors import UnsupportedError
+from ndrange.ir import Builder, Function, Value, Variable, abi, compile_error, ops
+from ndrange.passes.leave_together import leave_together
+from ndrange.passes.lower_launch import lower_positions, return_unless, within_range
+from ndrange.passes.lower_reports import insert_polls, lower_checks
+from ndrange.passes.place_private import private_bytes
+from ndrange.passes.simplify import simplify
+
+_MOST_STATIC_LOCAL_BYTES = 48 << 10
+_TILES: dict[int, Size] = {1: (256, 1, 1), 2: (32, 8, 1), 3: (32, 4, 2)}
+
+
+def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
+    """The text, and all but the code of what it compiles to."""
+    kernel, tile = lowered.kernel, facts.local_size or _TILES[facts.rank]
+    functions = [kernel, *lowered.callees]
+    local_bytes = _local_bytes(functions)
+    if facts.sub_group_size != nvptx.WARP_SIZE:
+        raise UnsupportedError(f"CUDA's sub-groups have {nvptx.WARP_SIZE} lanes, not {facts.sub_group_size}")
+    if local_bytes > _MOST_STATIC_LOCAL_BYTES:
+        message = f"`{kernel.name}` has {local_bytes:,} bytes of local arrays; CUDA allows {_MOST_STATIC_LOCAL_BYTES:,}"
+        raise compile_error(kernel.location, message, "make them smaller, or use dynamic local memory")
+    agree = not lowered.callees and barriers_agree(kernel, facts)
+
+    def local_id(builder: Builder, dim: int) -> Value:
+        return builder.emit(ops.LOCAL_ID, dim=dim)
+
+    for function in functions:
+        if lowered.recorder:
+            insert_polls(function, may_spin)
+        has_room = local_bytes + 16 <= _MOST_STATIC_LOCAL_BYTES
+        on_fault = leave_together(function, has_room) if function is kernel else None
+        lower_checks(function, lowered.fault_words, on_fault)
+    for function in (*functions, *lowered.helpers):
+        lower_positions(function, tile, facts.has_offset, local_id)
+    if facts.local_size is None:
+        return_unless(kernel, lambda builder: within_range(builder, tile, facts.small_ids, local_id))
+    simplify(kernel)
+    name = nvptx.entry_name(kernel.name)
+    options = nvptx.KernelOptions(name, tile, lowered.block_bytes, facts.small_ids, facts.aligned, agree)
+    text = nvptx.emit_module(kernel, [*lowered.callees, *lowered.helpers], options)
+    return text, Compiled(b"", name, tile, _local_bytes(functions), private_bytes(kernel))
+
+
+def _local_bytes(functions: list[Function]) -> int:
+    used = {value for function in functions for instr in function.instrs() for value in instr.uses()}
+    return sum(abi.align_up(v.size, max(v.align, 16)) for v in used if isinstance(v, Variable) and v.space == "local")

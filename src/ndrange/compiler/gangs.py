@@ -1,0 +1,138 @@
+"""Chooses how a kernel's items become SIMD lanes: along which axis, how many at once, or one at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ndrange.analysis.loops import Loops
+from ndrange.analysis.structure import If, Node, descendants, structure
+from ndrange.analysis.uniformity import Uniformity
+from ndrange.analysis.waiting import may_spin
+from ndrange.backends.llvm.cpu import Machine
+from ndrange.backends.simd.cost import Estimate
+from ndrange.compiler.artifacts import Facts, Note, Size
+from ndrange.ir import Builder, Function, Instr, Value, abi, ops
+from ndrange.ir.clone import clone_function
+from ndrange.ir.graph import Graph
+from ndrange.passes.lower_collectives import lower_collectives
+from ndrange.passes.lower_launch import ItemOrder, lower_positions, return_unless, within_range
+from ndrange.passes.place_private import place_private, private_bytes
+from ndrange.passes.simplify import simplify
+
+_MOST_VECTORS = 4
+_CODE_BUDGET = 1600  # vector instructions; beyond it, interleaving costs more compile time than it is worth
+_PRIVATE_BUDGET = 1 << 22  # bytes per gang
+
+
+@dataclass
+class Layout:
+    function: Function
+    nodes: list[Node]
+    shapes: Uniformity
+    items: ItemOrder
+    estimate: Estimate
+
+
+def uses_sub_groups(kernel: Function) -> bool:
+    """Volatile local memory marks code that counts on a warp running in step."""
+
+    def counts_on_lanes(instr: Instr) -> bool:
+        if instr.attrs.get("volatile"):
+            return instr.args[0].type.space == "local"
+        return instr.op.converges and instr.op is not ops.BARRIER
+
+    return any(map(counts_on_lanes, kernel.instrs()))
+
+
+def choose_layout(kernel: Function, facts: Facts, machine: Machine) -> Layout | Note:
+    """The layout, or why the items cannot run in step."""
+    loops = Loops(Graph(kernel))
+    if not loops.reducible:
+        return Note(kernel.location, "a `goto` enters a loop")
+    for loop in filter(may_spin, loops.all):
+        return Note(loop.header.terminator.location, "this loop may wait for another work-item")
+    chooser = _Chooser(kernel, facts, machine)
+    first = chooser.lay_out(0, chooser.widest)
+    return why_not_in_step(first) or chooser.best(first)
+
+
+def barriers_agree(kernel: Function, facts: Facts) -> bool:
+    """Whether all items that have not returned surely reach each barrier together."""
+    if not any(instr.op is ops.BARRIER for instr in kernel.instrs()):
+        return True
+    if not Loops(Graph(kernel)).reducible:
+        return False
+    layout = _Chooser(kernel, facts, Machine(frozenset())).lay_out(0, 1)
+    return not layout.shapes.divergent_barrier(layout.nodes)
+
+
+def why_not_in_step(layout: Layout) -> Note | None:
+    if split := layout.shapes.divergent_barrier(layout.nodes):
+        return Note(split.location, "the work-items of a group may disagree on this test, which leads to a barrier")
+    for node in descendants(layout.nodes):
+        if isinstance(node, If) and not layout.shapes[node.test].uniform:
+            arms = [{part.op for part in descendants(arm.nodes) if isinstance(part, Instr)} for arm in node.arms]
+            if any(op.converges for op in arms[0] & arms[1]):
+                return Note(node.location, "lanes on both sides of this test may meet in a sub-group operation")
+    return None
+
+
+class _Chooser:
+    def __init__(self, kernel: Function, facts: Facts, machine: Machine) -> None:
+        self.kernel, self.facts, self.machine = kernel, facts, machine
+        self.in_sub_groups = uses_sub_groups(kernel) and facts.local_size is not None
+        self.widest = machine.width * _MOST_VECTORS
+        if facts.local_size:
+            items = ItemOrder.padded(facts.local_size, 0).items
+            self.widest = min(self.widest, 1 << (items - 1).bit_length())
+        while self.widest > 1 and self.widest * private_bytes(kernel) > _PRIVATE_BUDGET:
+            self.widest //= 2
+        if self.in_sub_groups:
+            self.widest = max(facts.sub_group_size, min(self.widest, machine.width))
+
+    def best(self, first: Layout) -> Layout:
+        if self.in_sub_groups:
+            return first
+        best, axis = first, 0
+        for other in range(1, self.facts.rank):
+            if best.estimate.gathers and (self.facts.local_size or (2, 2, 2))[other] > 1:
+                layout = self.lay_out(other, self.widest)
+                if layout.estimate.per_item < 0.8 * best.estimate.per_item:
+                    best, axis = layout, other
+        lanes = self._lanes(best.estimate)
+        layout = best if lanes == self.widest else self.lay_out(axis, lanes)
+        return first if why_not_in_step(layout) else layout
+
+    def _lanes(self, estimate: Estimate) -> int:
+        """Several vectors at once hide latency, as long as they fit in the registers."""
+        if estimate.per_lone_item < estimate.per_item:
+            return 1
+        vectors = _MOST_VECTORS if estimate.loops or self.facts.local_size else 2
+        while vectors > 1 and (
+            vectors * estimate.size > _CODE_BUDGET or vectors * estimate.registers > 0.8 * self.machine.registers
+        ):
+            vectors //= 2
+        return min(self.widest, vectors * self.machine.width)
+
+    def lay_out(self, axis: int, lanes: int) -> Layout:
+        function, facts = clone_function(self.kernel), self.facts
+        x, y, z = (lanes if dim == axis else 1 for dim in range(3))
+        tile: Size = facts.local_size or (x, y, z)
+        items = ItemOrder(tile, (0, 1, 2), tile) if self.in_sub_groups else ItemOrder.padded(tile, axis)
+
+        def local_id(builder: Builder, dim: int) -> Value:
+            return items.local_id(builder, dim, builder.emit(ops.LOCAL_ID, dim=0))
+
+        lower_positions(function, tile, facts.has_offset, local_id)
+        if facts.local_size:
+            return_unless(function, lambda builder: items.exists(builder, builder.emit(ops.LOCAL_ID, dim=0), lanes))
+        else:
+            return_unless(function, lambda builder: within_range(builder, tile, facts.small_ids, local_id))
+        keeps_arrays = any(instr.op is ops.BARRIER for instr in function.instrs())
+        place_private(function, lanes, abi.align_up(items.items, lanes) if keeps_arrays else lanes)
+        lower_collectives(function)
+        simplify(function)
+        nodes = structure(function)
+        assert nodes is not None
+        shapes = Uniformity(nodes, lanes, items.items, facts.sub_group_size)
+        return Layout(function, nodes, shapes, items, Estimate(nodes, shapes, self.machine))

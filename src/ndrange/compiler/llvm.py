@@ -1,0 +1,48 @@
+"""Optimises LLVM text and turns it into machine code or PTX, touching no state that other users of llvmlite share."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from ndrange.compiler.artifacts import Target
+from ndrange.errors import InternalError
+
+_NVPTX_TRIPLE = "nvptx64-nvidia-cuda"
+
+
+@cache
+def _initialize() -> None:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+
+
+def _machine(target: Target) -> Any:
+    _initialize()
+    if target.kind == "cuda":
+        # An old PTX version keeps old drivers working; newer chips need their own minimum, which LLVM knows.
+        features = "+ptx78" if int(target.processor[3:].rstrip("af")) <= 90 and target.processor[-1].isdigit() else ""
+        return llvm.Target.from_triple(_NVPTX_TRIPLE).create_target_machine(target.processor, features, opt=3)
+    host = llvm.Target.from_triple(target.triple)
+    return host.create_target_machine(target.processor, target.features, opt=2, reloc="pic", codemodel="small")
+
+
+def build(text: str, target: Target, *, assembly: bool = False) -> bytes:
+    machine, context = _machine(target), llvm.create_context()
+    header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{machine.triple}"\n'
+    try:
+        module = llvm.parse_assembly(header + text, context)
+        module.verify()
+    except RuntimeError as error:
+        raise InternalError(f"LLVM rejects the generated code: {error}") from None
+    with module:
+        options = llvm.create_pipeline_tuning_options(speed_level=3 if target.kind == "cuda" else 2)
+        options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
+        options.loop_unrolling = target.kind == "cuda"
+        builder = llvm.create_pass_builder(machine, options)
+        builder.getModulePassManager().run(module, builder)
+        if assembly or target.kind == "cuda":
+            return str(machine.emit_assembly(module)).encode()
+        return bytes(machine.emit_object(module))

@@ -1,0 +1,46 @@
+"""The targets that code can be compiled for."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cache
+
+from ndrange.compiler.artifacts import Target
+
+_X86 = "x86_64-unknown-linux-gnu"
+_AVX2 = "+avx2,+fma,+f16c,+bmi,+bmi2,+lzcnt,+popcnt"
+_PORTABLE_CPUS = {
+    "avx512": Target("cpu", "x86-64-v4", _X86, f"{_AVX2},+avx512f,+avx512vl,+avx512bw,+avx512dq"),
+    "avx2": Target("cpu", "x86-64-v3", _X86, _AVX2),
+    "sse4": Target("cpu", "x86-64-v2", _X86, "+sse4.2,+popcnt,+f16c"),
+    "neon": Target("cpu", "generic", "aarch64-unknown-linux-gnu", "+neon"),
+}
+
+
+@cache
+def host_target() -> Target:
+    """This processor, or the narrower instruction set that `NDRANGE_CPU` names."""
+    import llvmlite.binding as llvm
+
+    triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features().flatten()
+    if not (chosen := os.environ.get("NDRANGE_CPU")):
+        return Target(
+            "cpu", llvm.get_host_cpu_name(), triple, features + ",+neon" * triple.startswith(("aarch64", "arm64"))
+        )
+    usable = {name: t for name, t in _PORTABLE_CPUS.items() if set(t.features.split(",")) <= set(features.split(","))}
+    if chosen not in usable:
+        raise ValueError(
+            f"NDRANGE_CPU={chosen!r} is not an instruction set of this processor: choose from {list(usable)}"
+        )
+    return Target("cpu", usable[chosen].processor, triple, usable[chosen].features)
+
+
+def parse_target(text: str) -> Target:
+    kind, _, detail = text.partition(":")
+    if kind == "cpu" and (not detail or detail in _PORTABLE_CPUS):
+        return _PORTABLE_CPUS[detail] if detail else host_target()
+    if kind == "cuda" and re.fullmatch(r"sm_(7[025]|8[06789]|90a?|1(0[013]|10|2[01])[af]?)", detail):
+        return Target("cuda", detail)
+    choices = ", ".join(["cpu", *(f"cpu:{name}" for name in _PORTABLE_CPUS), "cuda:sm_70 to cuda:sm_121"])
+    raise ValueError(f"unknown target {text!r}: choose from {choices}")

@@ -1,0 +1,132 @@
+"""Turns `check`, `print` and `poll` into writes to the queue's report and reads of its stop flag (see `ir.abi`)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ndrange.analysis.loops import Loop, Loops
+from ndrange.ir import I32, I64, Block, Builder, Const, Function, Instr, Param, Undef, Value, abi, make, ops
+from ndrange.ir.graph import Graph
+from ndrange.passes.reinterpret import to_word
+from ndrange.passes.rewrite import rewrite
+
+RECORD_FAULT = "ndrange.record_fault"
+_RELAXED = {"order": "relaxed", "scope": "device"}
+
+
+def _field(builder: Builder, block: str, name: str) -> Value:
+    layout = abi.CONTROL if block == "control" else abi.REPORT
+    return builder.offset(builder.emit(ops.CONTEXT, field=block), abi.field_offset(layout, name))
+
+
+def lower_prints(function: Function, key_of: Callable[[Instr], int]) -> None:
+    def lower(builder: Builder, instr: Instr) -> Value | None:
+        if instr.op is not ops.PRINT:
+            return None
+        words = [Const(I64, key_of(instr)), *(to_word(builder, value) for value in instr.args)]
+        cursor = _field(builder, "control", "print_cursor")
+        start = builder.emit(ops.ATOMIC_UPDATE, cursor, Const(I64, len(words)), update="add", **_RELAXED)
+        fits, full, after = (builder.new_block() for _ in range(3))
+        builder.branch(builder.emit(ops.ULT, start, Const(I64, max(0, abi.PRINT_WORDS - len(words)))), fits, full)
+        builder.block = fits
+        record = builder.emit(ops.MUL, start, Const(I64, 8))
+        _store_words(builder, builder.emit(ops.PTR_ADD, _field(builder, "report", "printed"), record), words)
+        builder.jump(after)
+        builder.block = full
+        _store_words(builder, _field(builder, "report", "print_overflowed"), [Const(I64, 1)])
+        builder.jump(after)
+        builder.block = after
+        return Undef(instr.type)
+
+    rewrite(function, lower)
+
+
+def _store_words(builder: Builder, start: Value, words: list[Value]) -> None:
+    for position, word in enumerate(words):
+        builder.emit(ops.STORE, builder.offset(start, 8 * position), word, align=8, volatile=True)
+
+
+def number_checks(function: Function, key_of: Callable[[Instr], int]) -> int:
+    """Make the operands of each check, after its condition, the words of its record. Return the most words."""
+    most = 0
+
+    def lower(builder: Builder, instr: Instr) -> None:
+        nonlocal most
+        if instr.op is ops.CHECK:
+            work_item = [builder.emit(ops.GLOBAL_ID, dim=dim) for dim in range(3)]
+            instr.args = [instr.args[0], Const(I64, key_of(instr)), *work_item, *instr.args[1 : 1 + abi.FAULT_DETAILS]]
+            most = max(most, len(instr.args) - 1)
+
+    rewrite(function, lower)
+    return most
+
+
+def fault_recorder(words: int) -> Function:
+    """The function that stops the launch and, for the first item to call it, writes the record."""
+    function = Function(RECORD_FAULT, [Block([Param(I64) for _ in range(words)])])
+    builder = Builder(function)
+    first, done = builder.new_block(), builder.new_block()
+    stop = _field(builder, "control", "stop")
+    was_stopped = builder.emit(ops.ATOMIC_UPDATE, stop, Const(I32, 1), update="exchange", **_RELAXED)
+    builder.branch(builder.emit(ops.EQ, was_stopped, Const(I32, 0)), first, done)
+    builder.block = first
+    _store_words(builder, _field(builder, "report", "work_item"), list(function.params[1:]))
+    _store_words(builder, _field(builder, "report", "fault_site"), [function.params[0]])
+    builder.jump(done)
+    done.instrs.append(make(ops.RETURN))
+    return function
+
+
+def insert_polls(function: Function, wanted: Callable[[Loop], bool]) -> set[Instr]:
+    """Poll on each trip of the loops that are `wanted`, and of every cycle that is no natural loop."""
+    loops = Loops(graph := Graph(function))
+    headers = {loop.header: None for loop in loops.all if wanted(loop)}
+    for block, incoming in graph.incoming.items() if not loops.reducible else ():
+        if any(
+            graph.index[source] >= graph.index[block] and not graph.dominates(block, source) for source, _ in incoming
+        ):
+            headers[block] = None
+    for header in headers:
+        header.instrs.insert(0, make(ops.POLL, location=header.terminator.location))
+    return {header.instrs[0] for header in headers}
+
+
+def lower_checks(function: Function, words: int, on_fault: Callable[[Builder], None] | None = None) -> None:
+    """Branch to one block that records the fault and returns; a caller returns in turn. For items that run alone."""
+    if not any(instr.op in (ops.CHECK, ops.POLL) or (instr.op is ops.CALL and words) for instr in function.instrs()):
+        return
+    fault, leave = Block([Param(I64) for _ in range(words)]), Block()
+
+    def lower(builder: Builder, instr: Instr) -> Value | None:
+        if instr.op is ops.CHECK:
+            good, bad = builder.new_block(), builder.new_block()
+            builder.branch(instr.args[0], good, bad)
+            builder.block = bad
+            builder.jump(fault, *instr.args[1:], *[Const(I64, 0)] * (words + 1 - len(instr.args)))
+            builder.block = good
+        elif instr.op is ops.POLL:
+            leave_if_stopped(builder, leave)
+        else:
+            return None
+        return Undef(instr.type)
+
+    for block in function.blocks if words else ():
+        calls = [position for position, instr in enumerate(block.instrs) if instr.op is ops.CALL]
+        for position in reversed(calls):
+            block.instrs.insert(position + 1, make(ops.POLL))
+    rewrite(function, lower)
+    builder = Builder(function, fault)
+    if words:
+        builder.call(RECORD_FAULT, fault.params)
+        if on_fault:
+            on_fault(builder)
+    builder.jump(leave)
+    leave.instrs.append(make(ops.RETURN, *(Undef(type) for type in function.returns)))
+    function.blocks += [fault, leave]
+
+
+def leave_if_stopped(builder: Builder, leave: Block) -> None:
+    stop = builder.emit(ops.LOAD, _field(builder, "control", "stop"), type=I32, align=4, volatile=True)
+    running = builder.new_block()
+    builder.branch(builder.emit(ops.EQ, stop, Const(I32, 0)), running, leave)
+    builder.block = running
