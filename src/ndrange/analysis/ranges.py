@@ -10,7 +10,7 @@ from typing import Any
 
 from ndrange.analysis import intervals
 from ndrange.analysis.intervals import ALWAYS, MAYBE, NEVER, Interval
-from ndrange.ir import I1, I32, TRUE, Block, Const, Function, Instr, Value, ops
+from ndrange.ir import I1, I8, I16, I32, I64, TRUE, Block, Const, Function, Instr, Value, ops
 from ndrange.ir.graph import Graph
 from ndrange.ir.nodes import made_by
 
@@ -123,9 +123,8 @@ class Ranges:
                 self._assume(part, holds)
         elif made_by(test, ops.XOR) and test.args[1] == TRUE:
             self._assume(test.args[0], not holds)
-        elif made_by(test, *_ORDERINGS, ops.EQ, ops.NE) and test.args[0].type.kind == "int":
-            if test.args[0].type is not I1:
-                self._assume_comparison(test, holds)
+        elif made_by(test, *_ORDERINGS, ops.EQ, ops.NE) and test.args[0].type in (I8, I16, I32, I64):
+            self._assume_comparison(test, holds)
 
     def _assume_comparison(self, test: Instr, holds: bool) -> None:
         a, b = test.args if holds else test.args[::-1]

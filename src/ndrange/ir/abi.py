@@ -46,6 +46,7 @@ REPORT = np.dtype(
 )
 
 DYNAMIC_LOCAL_ALIGNMENT = 128
+MOST_CPU_LOCAL_BYTES = 4 << 20  # a thread's scratch always has this much room after `scratch_bytes`
 
 
 def field_offset(layout: np.dtype[Any], name: str) -> int:
@@ -82,3 +83,10 @@ def variable_offsets(module: Module) -> tuple[dict[str, int], int]:
             offsets[name] = align_up(end, variable.align)
             end = offsets[name] + variable.size
     return offsets, end
+
+
+# On the CPU, an item that runs as a state machine keeps this at the start of its frame.
+ITEM_FRAME = np.dtype(
+    [("state", "u4"), ("waits_for", "u4"), ("mask", "i8"), ("value", "i8"), ("lane", "i8"), ("result", "i8")]
+)
+READY, DONE, BARRIER, SUB_GROUP_BARRIER, SHUFFLE, BALLOT, ACTIVE_MASK = range(7)

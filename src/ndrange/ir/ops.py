@@ -164,7 +164,9 @@ SPACE_CAST = _pure("space_cast", "pointer -> pointer", None, doc="To or from `ge
 IN_SPACE = _pure("in_space", "ptr.generic -> i1", None, "space", doc="Whether it points to global, local or private.")
 ALLOCA = _op("alloca", "-> ptr.private", "size align name?", reads=True, doc="Bytes that live until the return.")
 FORGET = _op("forget", "ptr.private", doc="An `alloca` starts a new life, with undefined contents.")
-LOAD = _op("load", "pointer -> any", "align volatile?", reads=True)
+LOAD = _op(
+    "load", "pointer -> any", "align volatile? unchanging?", reads=True, doc="No item writes what is `unchanging`."
+)
 STORE = _op("store", "pointer any", "align volatile?")
 COPY = _op("copy", "pointer pointer i64", "align", doc="Target, source, bytes. The two may overlap.")
 FILL = _op("fill", "pointer i8 i64", "align", doc="Target, byte, bytes.")
@@ -182,6 +184,7 @@ ATOMIC_UPDATE = _op("atomic_update", "pointer any -> same", "update order scope"
 ATOMIC_CAS = _op("atomic_cas", "pointer int same -> same", "order scope", doc="Expected, then new; returns the old.")
 FENCE = _op("fence", "", "order scope")
 PAUSE = _op("pause", "", doc="Marks a loop that waits only for other groups, and lets them run.")
+POLL = _op("poll", "", doc="Returns if the launch was stopped. Only lowered code has it.")
 
 GLOBAL_ID, LOCAL_ID, GROUP_ID, GLOBAL_SIZE, LOCAL_SIZE, NUM_GROUPS, GLOBAL_OFFSET = POSITIONS = tuple(
     _pure(name, "-> i64", None, "dim")

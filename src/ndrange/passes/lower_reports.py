@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from ndrange.analysis.loops import Loop, Loops
 from ndrange.ir import I32, I64, Block, Builder, Const, Function, Instr, Param, Undef, Value, abi, make, ops
@@ -11,7 +12,7 @@ from ndrange.passes.reinterpret import to_word
 from ndrange.passes.rewrite import rewrite
 
 RECORD_FAULT = "ndrange.record_fault"
-_RELAXED = {"order": "relaxed", "scope": "device"}
+_RELAXED: dict[str, Any] = {"order": "relaxed", "scope": "device"}
 
 
 def _field(builder: Builder, block: str, name: str) -> Value:

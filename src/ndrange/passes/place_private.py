@@ -18,7 +18,7 @@ def private_bytes(function: Function) -> int:
 
 
 def place_private(function: Function, lanes: int, items: int) -> None:
-    """`items` is how many keep their arrays at once: a multiple of `lanes`, and more than `lanes` only with barriers."""
+    """`items` is how many keep their arrays at once: `lanes`, or with barriers a multiple of it."""
     elements = _element_sizes(function)
 
     def lower(builder: Builder, instr: Instr) -> Value | None:

@@ -26,9 +26,9 @@ _WAITS = {
 
 
 def make_resumable(kernel: Function, item: Param, yields: set[Instr]) -> tuple[int, int]:
-    """The kernel, which has no parameters left, comes to take a frame and `item`. Return the frame's size and alignment.
+    """Give the kernel, which has none left, two parameters: a frame and `item`.
 
-    `yields` are polls at which the item gives the others a turn.
+    Return the frame's size and alignment. `yields` are polls at which the item gives the others a turn.
     """
     frame, states = Param(POINTER["private"], "frame"), [kernel.blocks[0]]
     pauses: list[Block] = []

@@ -51,7 +51,7 @@ def unroll_loops(function: Function) -> bool:
 
 
 def most_trips(loop: Loop, graph: Graph, defined: dict[Value, Interval]) -> int | None:
-    """How often the back edge is taken at most, if some exit is decided on every trip; found by running on intervals."""
+    """How often the back edge is taken at most, if some exit is decided on every trip. Runs on intervals."""
     if len(loop.entries) != 1:
         return None
     inside = set(loop.values())

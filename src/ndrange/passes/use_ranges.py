@@ -32,7 +32,7 @@ def use_ranges(function: Function) -> None:
         changes.append((instr, op, args, ranges.never_wraps(instr)))
         if _fits_32_bits(instr, op, operands, ranges.of(instr)):
             narrow.add(instr)
-    replacements = {
+    replacements: dict[Value, Value] = {
         instr: same for instr, *_ in changes if (same := _constant_if_known(instr, ranges.of(instr))) != instr
     }
     for instr, op, args, never_wraps in changes:

@@ -85,10 +85,8 @@ class Estimate:
         address = self.shapes[instr.args[0]]
         self.size += 2
         if instr.op not in (ops.LOAD, ops.STORE):
-            if (
-                effects.combines(instr, address.uniform, instr in self.used)
-                or (shape.uniform
-                and instr.op is ops.ATOMIC_LOAD)
+            if effects.combines(instr, address.uniform, instr in self.used) or (
+                shape.uniform and instr.op is ops.ATOMIC_LOAD
             ):
                 return _SLOW * self.vectors
             self.notes.append((instr.location, f"this {instr.op.name.replace('_', ' ')} runs one lane at a time"))

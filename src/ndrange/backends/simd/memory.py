@@ -47,7 +47,7 @@ class _Access:
         self.values = () if self.loads else gang.vectors(self.instr.args[1])
         windows = windows_of(self.instr, gang.shapes, gang.width)
         if windows and shape.level != VARYING:
-            firsts = [gang.leader(self.pointer, lane) for lane in range(0, gang.lanes, windows.segment)]
+            firsts: Vectors = [gang.leader(self.pointer, lane) for lane in range(0, gang.lanes, windows.segment)]
             return self._through(windows, firsts)
         if windows and self.address:
             holds, firsts = self._test_guess(self.address, windows)

@@ -15,7 +15,7 @@ from ndrange.ir.nodes import Block, Const, Function, Instr, Undef, Value, Variab
 from ndrange.ir.reports import fault_error, format_print
 from ndrange.ir.types import Type
 
-REFUSED = (ops.PTX, ops.ARGUMENT, ops.HOST_SYMBOL, ops.HOST_CALL)
+REFUSED = (ops.PTX, ops.POLL, ops.ARGUMENT, ops.HOST_SYMBOL, ops.HOST_CALL)
 COLLECTIVES = (ops.BARRIER, ops.SUB_GROUP_BARRIER, ops.SHUFFLE, ops.BALLOT, ops.ACTIVE_MASK)
 MAX_CALL_DEPTH = 10_000
 
