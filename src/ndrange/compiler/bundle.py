@@ -9,7 +9,8 @@ from ndrange.compiler.artifacts import Compiled, Target
 
 _PTX_HEADER = re.compile(r"^\.(?:version|target|address_size)\b.*\n", re.MULTILINE)
 _PTX_DEFINITION = re.compile(
-    r"^(?:\.(?:visible|weak|extern) )?\.(?:entry|func|global|const|shared)\b(?:\s+\([^)]*\)|\s+\.\w+(?: \d+)?)*\s+([\w$]+)",
+    r"^(?:\.(?:visible|weak|extern) )?\.(?:entry|func|global|const|shared)\b"
+    r"(?:\s+\([^)]*\)|\s+\.\w+(?: \d+)?)*\s+([\w$]+)",
     re.MULTILINE,
 )
 _PTX_WORD = re.compile(r"(?<![\w$.%])[A-Za-z_$][\w$]*")

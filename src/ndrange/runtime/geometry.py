@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Mapping
@@ -32,7 +33,7 @@ class Geometry(NamedTuple):
 
     @property
     def small_ids(self) -> bool:
-        return max(map(operator.add, self.global_size, self.offset)) <= SMALL_ID_LIMIT
+        return all(self.global_size[axis] + self.offset[axis] <= SMALL_ID_LIMIT for axis in range(3))
 
 
 def read_geometry(keywords: Mapping[str, Any], signature: Signature, device: Device) -> Geometry:
@@ -119,5 +120,5 @@ def pick_local_size(global_size: Size, items: int, limits: Size) -> Size:
 
 
 def _divisor(number: int, limit: int) -> int:
-    candidates = (*range(limit - limit % PREFERRED_ROW, 0, -PREFERRED_ROW), *range(limit, 0, -1))
+    candidates = itertools.chain(range(limit - limit % PREFERRED_ROW, 0, -PREFERRED_ROW), range(limit, 0, -1))
     return next(candidate for candidate in candidates if number % candidate == 0)

@@ -14,6 +14,7 @@ from ndrange.adapters.protocol import Stream
 from ndrange.compiler.artifacts import Site
 from ndrange.errors import KernelError
 from ndrange.ir import abi
+from ndrange.runtime.layout import view_memory
 
 # The words of a report of which one is nonzero when there is something to read.
 TELLTALES = tuple(abi.field_offset(abi.REPORT, name) // 8 for name in ("fault_site", "print_overflowed", "printed"))
@@ -40,7 +41,7 @@ class Report:
         self._stream = stream
         memory = (ctypes.c_char * abi.REPORT.itemsize).from_address(stream.report)
         self._words = memoryview(memory).cast("B").cast("Q")
-        self._fields = np.frombuffer(memory, abi.REPORT)[0]
+        self._fields = view_memory(stream.report, (1,), abi.REPORT)[0]
 
     def is_empty(self) -> bool:
         words, (fault, overflow, printed) = self._words, TELLTALES

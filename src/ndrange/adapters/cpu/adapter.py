@@ -92,7 +92,8 @@ class CpuStream:
 
     def fill(self, target: int, pattern: bytes, count: int) -> None:
         word = np.frombuffer(pattern, f"u{len(pattern)}")
-        np.frombuffer((ctypes.c_char * (len(pattern) * count)).from_address(target), word.dtype).fill(word[0])
+        memory = (ctypes.c_char * (len(pattern) * count)).from_address(target)
+        np.frombuffer(memoryview(memory), word.dtype).fill(word[0])
 
     def launch(self, function: Function, block: bytearray, tiles: Size, local_memory: int, cooperative: bool) -> None:
         assert isinstance(function, CpuFunction)

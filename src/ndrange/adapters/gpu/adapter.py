@@ -8,7 +8,9 @@ import math
 import time
 from ctypes import c_float, c_int, c_size_t, c_void_p
 
+from ndrange.adapters.gpu import native
 from ndrange.adapters.gpu.driver import Api, DeviceContext, Driver
+from ndrange.adapters.jit import Records, load_native
 from ndrange.adapters.protocol import Adapter, Function, Marker, MemoryKind, Properties, Shortcut
 from ndrange.compiler.artifacts import Compiled, Size, Target
 from ndrange.errors import DeviceError, UnsupportedError
@@ -40,9 +42,6 @@ def _wait(context: DeviceContext, query: str, handle: int) -> None:
 
 @functools.cache
 def _native_submit() -> int:
-    from ndrange.adapters.gpu import native
-    from ndrange.adapters.jit import load_native
-
     return load_native({native.submit: 2})[0]
 
 
@@ -133,14 +132,12 @@ class GpuStream:
             self._context.call("launch", *arguments, None)
 
     def shortcut(self) -> Shortcut:
-        return Shortcut(_native_submit(), ctypes.addressof(self._native_state))
+        return Shortcut(_native_submit(), self._native_state.address)
 
     @functools.cached_property
-    def _native_state(self) -> ctypes.Array[ctypes.c_int64]:
-        from ndrange.adapters.gpu.native import DRIVER_FUNCTIONS, STREAM
-
-        functions = map(self._context.driver.address, DRIVER_FUNCTIONS)
-        return (ctypes.c_int64 * len(STREAM))(self.handle, self._context.handle, 0, *functions)
+    def _native_state(self) -> Records:
+        functions = {name: self._context.driver.address(name) for name in native.DRIVER_FUNCTIONS}
+        return Records(native.STREAM, 1, immortal=False, stream=self.handle, context=self._context.handle, **functions)
 
     def check(self, status: int) -> None:
         self._context.driver.check(status, "launch")
