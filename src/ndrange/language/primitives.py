@@ -56,7 +56,7 @@ def has_feature(name: str) -> bool:
 
 
 def pointer(source: Any, dtype: DTypeLike, *, align: int | None = None) -> Pointer:
-    """Point at `dtype` elements from a pointer, an array's or record's start, or an integer address in global memory."""
+    """Point at `dtype` elements from a pointer, an array's or record's start, or an integer global address."""
     only_in_kernels()
 
 

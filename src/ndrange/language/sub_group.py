@@ -1,4 +1,4 @@
-"""Operations among the items of a sub-group: a run of `size()` items of a group, in the order of their linear local ids.
+"""Operations among the items of a sub-group: a run of `size()` items of a group, by linear local id.
 
 Every lane named by `mask`, one bit each and all by default, must make the same call, and each receives the result.
 Lanes that have returned or do not exist take no part.

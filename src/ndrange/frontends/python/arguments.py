@@ -321,7 +321,7 @@ def _check_dtype(dtype: np.dtype[Any]) -> None:
 def _constant_key(value: Any, depth: int) -> Hashable:
     """Equal only for values that compile alike: not for 1 and 1.0, nor for 0.0 and -0.0."""
     if isinstance(value, int | float | complex | str | np.number | np.bool_):
-        return type(value), repr(value)
+        return id(type(value)), repr(value)
     if isinstance(value, np.dtype):
         return np.dtype, value
     if isinstance(value, tuple):

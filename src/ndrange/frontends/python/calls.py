@@ -40,7 +40,7 @@ def call(emit: Emitter, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]
         frame = callee.frame
         with emit.using(frame.dialect):
             variables = _bind(emit, callee.node, args, kwargs, callee.defaults, callee.keyword_defaults)
-            return inline(Frame(emit, frame.function, frame.source, callee.node, frame), variables)
+            return inline(Frame(emit, frame.function, frame.source, callee.node, callee), variables)
     if isinstance(callee, Symbolic) or not callable(callee):
         raise emit.error(f"cannot call {describe(callee)}")
     if isinstance(callee, Hashable) and (handler := emit.dialect.handlers.get(callee)) is not None:

@@ -39,6 +39,7 @@ def convert(emit: Emitter, value: Any, target: NumberType, *, wrap: bool = False
             return _from_integer(emit, value, target, wrap)
         numbers = (value.real, value.imag) if source.kind == "c" else (value,)
         value = Scalar(source, *(const(source.held, part) for part in numbers))
+    assert isinstance(value, Scalar)
     if source is target:
         return value
     if target.kind == "b":

@@ -24,7 +24,7 @@ class Dialect:
 
     promotion: Promotion
     handlers: Mapping[Any, Handler]
-    float_attributes: Mapping[str, bool]
+    float_attributes: tuple[str, ...]
     one_type: bool = True
     wraps_indices: bool = False
     check_bounds: bool = True

@@ -102,8 +102,8 @@ class Emitter:
 
     def float_op(self, op: Op, *args: Value) -> Value:
         """A float operation, with as much licence as the dialect gives and the operation takes."""
-        licence = self.dialect.float_attributes
-        return self.op(op, *args, **{name: True for name in licence if f"{name}?" in op.attributes})
+        licence: dict[str, Any] = {name: True for name in self.dialect.float_attributes if f"{name}?" in op.attributes}
+        return self.op(op, *args, **licence)
 
     def negate(self, condition: Value) -> Value:
         return self.op(ops.XOR, condition, TRUE)
@@ -163,8 +163,9 @@ class Emitter:
 
     def checkpoint(self) -> Checkpoint:
         block = self.builder.block
-        counts = map(len, (block.instrs, self.function.blocks, self.declarations, self._deferred))
-        return Checkpoint(block, *counts)
+        return Checkpoint(
+            block, len(block.instrs), len(self.function.blocks), len(self.declarations), len(self._deferred)
+        )
 
     def roll_back(self, checkpoint: Checkpoint) -> None:
         self.builder.block = checkpoint.block

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ndrange.frontends.python import attributes, calls, indexing, memory, operators, sequences, statements
+from ndrange.frontends.python import attributes, calls, generators, indexing, memory, operators, sequences, statements
 from ndrange.frontends.python.arguments import ABSENT
 from ndrange.frontends.python.conversion import convert, static, truth
 from ndrange.frontends.python.emitter import Emitter
@@ -168,8 +168,8 @@ def compare(emit: Emitter, symbol: str, left: Any, right: Any) -> Any:
         return operators.compare(emit, symbol, left, right)
     if isinstance(left, tuple) and isinstance(right, tuple):
         return _boolean(_compare_tuples(emit, symbol, left, right))
-    if symbol in ("==", "!=") and any(side is None or isinstance(side, str) for side in (left, right)):
-        if not is_static((left, right)) and not any(isinstance(side, Memory) for side in (left, right)):
+    for one, other in ((left, right), (right, left)):
+        if symbol in ("==", "!=") and isinstance(one, str | None) and isinstance(other, Scalar | tuple):
             return symbol == "!="
     if is_static((left, right)) and not any(isinstance(side, dict | set) for side in (left, right)):
         try:
@@ -303,7 +303,11 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Any:
 
 def call(frame: Frame, node: ast.Call) -> Any:
     """The result, which is a `Conflict` if the function returns different types."""
-    callee, args, kwargs = evaluate(frame, node.func), _items(frame, node.args), {}
+    callee = evaluate(frame, node.func)
+    if not frame.dialect.trusted and (loop := generators.as_loop(callee, node)) is not None:
+        frame.at(node)
+        return apply(frame.emit, closure(frame, loop))
+    args, kwargs = _items(frame, node.args), dict[str, Any]()
     for keyword in node.keywords:
         value = evaluate(frame, keyword.value)
         if keyword.arg is None and not isinstance(value, calls.Keywords):
@@ -321,7 +325,7 @@ def closure(frame: Frame, node: FunctionNode) -> Closure:
     pairs = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
     defaults = _items(frame, node.args.defaults)
     keyword_defaults = {arg.arg: evaluate(frame, default) for arg, default in pairs if default is not None}
-    return Closure(node, frame, defaults, keyword_defaults)
+    return Closure(node, frame, frame.temporaries, defaults, keyword_defaults)
 
 
 def _comprehension(frame: Frame, node: ast.GeneratorExp | ast.ListComp) -> tuple[Any, ...]:
@@ -338,7 +342,7 @@ def _comprehension(frame: Frame, node: ast.GeneratorExp | ast.ListComp) -> tuple
             if all(static(frame.emit, _as_bool(frame, test), "a comprehension's `if`") for test in clauses[0].ifs):
                 yield from expand(clauses[1:])
 
-    outer = dict(frame.temporaries)
+    outer, frame.temporaries = frame.temporaries, frame.temporaries.new_child()
     try:
         return tuple(expand(node.generators))
     finally:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import ChainMap
 from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
@@ -14,7 +15,7 @@ from ndrange.frontends.python.liveness import FunctionNode
 from ndrange.frontends.python.merging import Path, Variables, merge
 from ndrange.frontends.python.promotion import NumberType
 from ndrange.frontends.python.source import SourceFile
-from ndrange.frontends.python.values import UNBOUND, Conflict, MaybeUnbound, describe, type_of
+from ndrange.frontends.python.values import UNBOUND, Closure, Conflict, MaybeUnbound, describe, type_of
 from ndrange.ir import Location
 
 RESULT = "return"  # the variable that holds an expression's or a function's result; no user's can have this name
@@ -27,21 +28,21 @@ class Loop:
 
 
 class Frame:
-    """`function` supplies the globals, and `enclosing` is the frame that a nested function was defined in.
+    """`function` supplies the globals, and `closure` is set for a function defined in translated code.
 
     Where each variable has one type, `types` holds those found so far. Widening one that has already been read makes
     the frame `stale`, and its body is translated again.
     """
 
     def __init__(
-        self, emit: Emitter, function: FunctionType, source: SourceFile, node: FunctionNode, enclosing: Frame | None
+        self, emit: Emitter, function: FunctionType, source: SourceFile, node: FunctionNode, closure: Closure | None
     ) -> None:
         self.emit = emit
         self.dialect = emit.dialect
         self.function = function
         self.source = source
         self.definition = node
-        self.enclosing = enclosing
+        self.closure = closure
         self.liveness = source.liveness(node)
         self.node: ast.expr | ast.stmt = node
         self.assigning = ""  # the variable that the current statement assigns, to name an array after
@@ -50,7 +51,7 @@ class Frame:
 
     def reset(self) -> None:
         self.variables: Variables = {}
-        self.temporaries: Variables = {}  # the variables of comprehensions
+        self.temporaries: ChainMap[str, Any] = ChainMap()  # the variables of comprehensions
         self.reachable = True
         self.loops: list[Loop] = []
         self.returns: list[Path] = []
@@ -89,12 +90,17 @@ class Frame:
         return self.reachable
 
     def read(self, name: str) -> Any:
-        if name in self.temporaries:
+        if len(self.temporaries.maps) > 1 and name in self.temporaries:
             return self.temporaries[name]
+        return self._read_outside_comprehensions(name)
+
+    def _read_outside_comprehensions(self, name: str) -> Any:
         if name in self.liveness.locals:
             return self._read_local(name)
-        if self.enclosing is not None:
-            return self.enclosing.read(name)
+        if self.closure is not None:
+            if name in self.closure.temporaries:
+                return self.closure.temporaries[name]
+            return self.closure.frame._read_outside_comprehensions(name)
         value = self.emit.captures.name(self.function, name)
         if value is ABSENT:
             raise self.emit.error(f"name `{name}` is not defined")

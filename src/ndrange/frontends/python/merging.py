@@ -209,7 +209,7 @@ def _same_kind(first: Memory, second: Any) -> bool:
     spaces = {first.address.type.space, second.address.type.space}
     if len(spaces) > 1 and "constant" in spaces:
         return False
-    return not isinstance(first, Array) or len(first.shape) == len(second.shape)
+    return not isinstance(first, Array) or len(first.shape) == len(getattr(second, "shape", ()))
 
 
 def _conflict(first: Any, second: Any) -> Conflict:

@@ -121,7 +121,7 @@ def _defines(node: FunctionNode, code: CodeType) -> bool:
     body = node.body
     start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
     spans = [span for span in code.co_positions() if span[3]]
-    return all(start <= (line, column) and (last, stop) <= end for line, last, column, stop in spans)  # type: ignore[operator]
+    return all(start <= (line, column) and (last, stop) <= end for line, last, column, stop in spans)
 
 
 def _nested_code(code: CodeType) -> Iterator[CodeType]:

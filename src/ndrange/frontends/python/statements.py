@@ -10,7 +10,7 @@ from ndrange.frontends.python import attributes, expressions, indexing, loops, m
 from ndrange.frontends.python.frame import RESULT, Frame
 from ndrange.frontends.python.merging import Path
 from ndrange.frontends.python.operators import BINARY
-from ndrange.frontends.python.values import Array, Memory, Record, describe
+from ndrange.frontends.python.values import Array, Memory, Record, Zip, describe
 from ndrange.ir import FALSE, Const, ops
 
 _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
@@ -120,6 +120,10 @@ def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
         frame.assigning = targets[0].id if isinstance(targets[0], ast.Name) else ""
         value = expressions.evaluate(frame, node.value)
         frame.assigning = ""
+        is_iterator = isinstance(value, Zip) or isinstance(node.value, ast.GeneratorExp)
+        if is_iterator and isinstance(targets[0], ast.Name) and not frame.dialect.trusted:
+            frame.at(node.value)
+            raise frame.emit.error("a variable cannot hold an iterator", "use it in place, or wrap it in `tuple()`")
         for target in targets:
             assign(frame, target, value)
 

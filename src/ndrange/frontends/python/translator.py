@@ -28,8 +28,8 @@ from ndrange.frontends.python.values import Memory, Pointer, Scalar
 from ndrange.ir import I1, POINTER, Function, Location, Module, Param, Signature, Type, Value, compile_error, ops
 from ndrange.ir.types import SPACES
 
-PYTHON = Dialect(Promotion(), HANDLERS, {"contract": True})
-LIBRARY = Dialect(Promotion(), HANDLERS, {}, one_type=False, check_bounds=False, trusted=True)
+PYTHON = Dialect(Promotion(), HANDLERS, ("contract",))
+LIBRARY = Dialect(Promotion(), HANDLERS, (), one_type=False, check_bounds=False, trusted=True)
 
 _TYPE = re.compile(rf"(?:({'|'.join(SPACES)})\*)?([biufc]\d+)(?:x(\d+))?")
 
@@ -46,7 +46,7 @@ def translate_kernel(
     if not isinstance(function, FunctionType):
         raise TypeError(f"a kernel must be a Python function, not a `{type(function).__name__}`")
     source, node = definition_of(function)
-    licence = {**dialect.float_attributes, **({"fast": True} if options.fast_math else {})}
+    licence = dialect.float_attributes + ("fast",) * options.fast_math
     dialect = replace(dialect, check_bounds=options.check_bounds, float_attributes=licence)
     emit = Emitter(Module(), function.__name__.strip("<>"), dialect, LIBRARY)
     emit.captures = Captures(emit, foreign)

@@ -7,6 +7,7 @@ A tuple is a Python tuple of such values. Everything else is one of the classes 
 from __future__ import annotations
 
 import ast
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -96,6 +97,7 @@ class Closure(Symbolic):
 
     node: ast.FunctionDef | ast.Lambda
     frame: Frame
+    temporaries: Mapping[str, Any]  # the variables of the comprehensions around the definition
     defaults: tuple[Any, ...]
     keyword_defaults: dict[str, Any]
 

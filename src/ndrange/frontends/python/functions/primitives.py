@@ -21,6 +21,7 @@ from ndrange.ir.types import TYPES
 from ndrange.language import primitives
 
 _BYTE = np.dtype(np.uint8)
+_POINTER_RESULTS = ("pointer", *(type.name for type in POINTER.values()))
 
 
 def _op(emit: Emitter, name: Any, /, *operands: Any, dtype: Any = None, **attributes: Any) -> Any:
@@ -34,7 +35,7 @@ def _op(emit: Emitter, name: Any, /, *operands: Any, dtype: Any = None, **attrib
     args, matched = _operands(emit, op, words + ["..."] * (len(operands) - len(words)), operands, dtype)
     if op is ops.PTX:
         return _inline_ptx(emit, args, dtype, attrs)
-    if op.result in POINTER_RESULTS or (op.result == "same" and isinstance(matched, Memory)):
+    if op.result in _POINTER_RESULTS or (op.result == "same" and isinstance(matched, Memory)):
         element = dtype_from(emit, dtype) if dtype is not None else getattr(matched, "dtype", _BYTE)
         type = (
             POINTER[attrs.pop("to", "global" if op is ops.INT_TO_PTR else "generic")]
@@ -47,9 +48,6 @@ def _op(emit: Emitter, name: Any, /, *operands: Any, dtype: Any = None, **attrib
         return None
     result = _result_type(emit, op, matched, operands, dtype)
     return Scalar(result, emit.op(op, *args, type=result.held, **attrs))
-
-
-POINTER_RESULTS = ("pointer", *(type.name for type in POINTER.values()))
 
 
 def _attribute(emit: Emitter, value: Any) -> Any:
@@ -112,7 +110,7 @@ def _inline_ptx(emit: Emitter, args: list[Value], dtype: Any, attrs: dict[str, A
     types = [
         scalar_type_of(emit, each) for each in (dtype if isinstance(dtype, tuple) else [dtype] * (dtype is not None))
     ]
-    call = emit.op(ops.PTX, *args, **attrs | {"returns": tuple(type.held for type in types)})
+    call = emit.op(ops.PTX, *args, returns=tuple(type.held for type in types), **attrs)
     results = [Scalar(type, emit.op(ops.RESULT, call, type=type.held, index=at)) for at, type in enumerate(types)]
     return tuple(results) if isinstance(dtype, tuple) else results[0] if results else None
 
