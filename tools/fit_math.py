@@ -105,6 +105,44 @@ def stirling(t):
     return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
 
 
+def bessel_series(function, order):
+    return relative(lambda t: function(order, mp.sqrt(t)) / mp.sqrt(t) ** order)
+
+
+def bessel_y_series(order):
+    def regular(t):
+        x = mp.sqrt(t)
+        return (mp.bessely(order, x) - 2 / mp.pi * (mp.besselj(order, x) * mp.log(x) - order / x)) / x**order
+
+    return regular, lambda t: 1
+
+
+def bessel_wave(order, part):
+    def factor(t):
+        x = 4 / (t + 1)
+        both = mp.sqrt(mp.pi * x) * mp.mpc(mp.besselj(order, x), -mp.bessely(order, x)) * mp.expj(x)
+        return part(both)
+
+    return factor, lambda t: 1
+
+
+def bessel_growth(order):
+    return relative(lambda t: mp.besseli(order, 16 / (t + 1)) * mp.exp(-16 / (t + 1)) * mp.sqrt(16 / (t + 1)))
+
+
+def bessel_polynomials(n):
+    waves = f"J{n}(x) - i Y{n}(x) = (U(4 / x - 1) + i V(4 / x - 1)) exp(-i x) / sqrt(pi x)"
+    second_kind = f"Y{n}(x) = (J{n}(x) log(x) - {n} / x) 2 / pi + x**{n} P(x**2)"
+    return {
+        f"J{n}": (f"J{n}(x) = x**{n} P(x**2)", bessel_series(mp.besselj, n), (0, 4), {4: 6, 8: 9}),
+        f"Y{n}": (second_kind, bessel_y_series(n), (0, 4), {4: 6, 8: 10}),
+        f"BESSEL_U{n}": (waves, bessel_wave(n, mp.re), (-1, 1), {4: 9, 8: 27}),
+        f"BESSEL_V{n}": (waves, bessel_wave(n, mp.im), (-1, 1), {4: 9, 8: 27}),
+        f"I{n}": (f"I{n}(x) = x**{n} P(x**2)", bessel_series(mp.besseli, n), (0, 64), {4: 10, 8: 15}),
+        f"I{n}_LARGE": (f"I{n}(x) = P(16 / x - 1) exp(x) / sqrt(x)", bessel_growth(n), (-1, 1), {4: 6, 8: 24}),
+    }
+
+
 # Each has a formula, (P, weight), the interval or one per size, and the number of coefficients per size.
 POLYNOMIALS = {
     "EXP": ("e**r = 1 + r P(r)", exponential(mp.e), (-0.3467, 0.3467), {4: 5, 8: 11}),
@@ -140,7 +178,7 @@ POLYNOMIALS = {
         "erfinv(x) = sqrt(w) P(log(w) - 4)",
         relative(erfinv_tail),
         {4: (-2.21, 0.64), 8: (-2.21, 2.62)},
-        {4: 11, 8: 39},
+        {4: 11, 8: 44},
     ),
     "GAMMA": (
         "1 / gamma(1 + r) = 1 + r P(r)",
@@ -154,6 +192,8 @@ POLYNOMIALS = {
         (0, 1 / 144),
         {4: 2, 8: 5},
     ),
+    **bessel_polynomials(0),
+    **bessel_polynomials(1),
 }
 
 # Each is a sum of parts. All parts are positive, so that a product with an infinity or a zero keeps its sign.
