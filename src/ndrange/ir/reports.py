@@ -44,5 +44,7 @@ def format_print(style: str, format: str, dtypes: Sequence[str], words: Sequence
 
 class _PrintFormatter(string.Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
+        if format_spec.endswith("j"):  # `{:{}j}` prints two operands as one complex number
+            return str(np.result_type(value, 0j).type(complex(value, float(format_spec[:-1]))))
         # NumPy formats a float32 with a double's digits, but `print` shows only its own.
         return format(value, format_spec) if format_spec else str(value)
