@@ -128,7 +128,7 @@ def _scheduler(frames: Variable, frame_bytes: int, items: int, sub_group_size: i
     builder = Builder(function)
     builder.call(f"scheduler.run_group(private*u1,={frame_bytes},={items},={sub_group_size},={_RESUME!r})", [frames])
     builder.emit(ops.RETURN)
-    module = prepare(Module({_RUN_GROUP: function}), [_RUN_GROUP], external=[_RESUME])
+    module = prepare(Module({_RUN_GROUP: function}, {frames.name: frames}), [_RUN_GROUP], external=[_RESUME])
     optimize(module, machine.ir_features, None)
     return module.functions[_RUN_GROUP]
 
