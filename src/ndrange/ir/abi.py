@@ -46,6 +46,7 @@ REPORT = np.dtype(
 )
 
 DYNAMIC_LOCAL_ALIGNMENT = 128
+MAX_GROUP_SIZE = 4096  # on any device; the collectives size their local memory by it
 MOST_CPU_LOCAL_BYTES = 4 << 20  # a thread's scratch always has this much room after `scratch_bytes`
 
 
