@@ -57,6 +57,15 @@ def test_reductions_and_scans_on_devices(queue, local_size, gaps):
     np.testing.assert_array_equal(out, expected_reductions(values, running, local_size, 32))
 
 
+def test_the_largest_group(queue):
+    def kernel(out):
+        out[nd.local_id(0)] = nd.group.inclusive_sum(np.int32(1))
+
+    out = np.zeros(queue.device.properties.max_group_size, np.int32)
+    on_device(queue, kernel, out, num_groups=1, local_size=len(out))
+    np.testing.assert_array_equal(out, np.arange(len(out)) + 1)
+
+
 def exchanges(out):
     sub, i = nd.sub_group, nd.local_id(1) * nd.local_size(0) + nd.local_id(0)
     out[i, :4] = sub.shuffle(i, 35), sub.shuffle_xor(i, 5), sub.shuffle_up(i, 3), sub.shuffle_down(i, 30)

@@ -66,7 +66,7 @@ def test_sequences():
         x, y, z = rows[1]
         out[4] = max(x, y, z) + min((x, 3)) + sum(tuple(v * v for v in (x, y)))
         out[5] = (
-            any(a[k] == 3 for k in range(100)) + 2 * all(v > 3 for v in a) + 4 * (x in (1, 3)) + 8 * ((x, y) < (3, 5))
+            any(a[k] == 3 for k in range(100)) + 2 * all(v > 3 for v in a) + 4 * (x in {1, 3}) + 8 * ((x, y) < (3, 5))
         )
 
     assert_like_python(kernel, np.int64([2, 3, 4, 5]), np.arange(9).reshape(3, 3), np.zeros(6))
@@ -212,11 +212,11 @@ def test_long_sums_and_chains_fit_the_stack():
 
 def test_print():
     def kernel(x, n):
-        print("{x} =", x[0], n, x[0] > 0, (n, 1.5), None, x.dtype, 1j * n, sep=" ")
+        print("{x} =", x[0], n, x[0] > 0, (n, 1.5), None, x.dtype, 1j * n, x[0] - 1j, sep=" ")
         print(f"{n:04d}|{x[0]:.2f}|{n}%s", end="")
 
     assert (
-        interpreted(kernel, np.float32([0.1]), 7) == "{x} = 0.1 7 True (7, 1.5) None float32 (0.0+7.0j)\n0007|0.10|7%s"
+        interpreted(kernel, np.float32([0.1]), 7) == "{x} = 0.1 7 True (7, 1.5) None float32 7j (0.1-1j)\n0007|0.10|7%s"
     )
 
 

@@ -81,6 +81,7 @@ def test_an_error_in_a_helper_names_the_call():
         ("(lambda a: a)(1, 2)", "too many arguments: the lambda takes 1, and has 2 here"),
         ("(lambda a: a)(b=2)", "the lambda has no parameter `b`"),
         ("f = lambda m: f(m - 1) if m else 0\n    f(n)", "calls nest more than 48 deep"),
+        ("def f(m):\n        for _ in range(2): m and f(m - 1)\n    f(n)", "calls nest more than 48 deep"),
         ("nd.global_id(3)", "the dimension must be one of 0, 1, 2, not 3"),
         ("nd.local_array(k[0, 0], int)", "the shape of this array is not known before the kernel runs"),
         ("nd.local_array(n - 2, int)", "an array's extent cannot be negative, and is -1"),

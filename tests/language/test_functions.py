@@ -47,6 +47,7 @@ def test_ufuncs(ufunc):
     signatures = {signature.partition("->")[0] for signature in ufunc.types}
     floats, integers = np.float32(REALS), np.int32([-7, 2, 12])
     cases = {"f": [floats], "ff": [floats] * 2, "fi": [floats, integers], "i": [integers], "ii": [integers] * 2}
+    cases["dd"] = [np.float64(REALS)] * 2
     assert signatures & set(cases)
     for signature in sorted(signatures & set(cases)):
         compare(ufunc, *cases[signature])

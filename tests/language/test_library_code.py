@@ -60,5 +60,5 @@ def test_results_take_the_types_that_the_caller_expects():
 
 def test_an_unknown_built_in_is_reported():
     module = parse_module('kernel @k() {\n  call callee="python.nothing(f4)" returns=()\n  return\n}\n')
-    with pytest.raises(nd.InternalError, match="no built-in `python.nothing`"):
+    with pytest.raises(nd.InternalError, match=r"no built-in `python\.nothing`"):
         link_library(module)

@@ -128,10 +128,11 @@ def test_int32_widens_only_beside_ids_lengths_and_arguments():
 def test_integers_compare_and_divide_by_value():
     def kernel(u, n, out):
         out[0], out[1], out[2], out[3] = u[0] > -1, u[0] == n, u[0] < 2**70, u[0] % n
+        out[4], out[5] = max(np.uint64(u[0]), -n), np.sign(np.uint8(u[0]) - 9)
 
-    out = np.zeros(4, np.int64)
+    out = np.zeros(6, np.int64)
     interpreted(kernel, np.uint32([5]), 2**32 + 5, out)
-    assert out.tolist() == [1, 0, 1, 5]
+    assert out.tolist() == [1, 0, 1, 5, 5, -1]
 
 
 def test_hashes_wrap_like_numpy():

@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 
 from ndrange import language as nd
-from ndrange.ir.abi import CONTROL
+from ndrange.ir.abi import CONTROL, MAX_GROUP_SIZE
 from ndrange.language.primitives import dtype_of, field_pointer, op, pointer
 
 Combine = Callable[[Any, Any], Any]
 
 ALL_LANES = np.uint64(2**64 - 1)
-MAX_GROUP_SIZE = 1024
 _STEPS = (1, 2, 4, 8, 16, 32)
 _GENERATION = 1 << 31
 
@@ -236,11 +235,10 @@ def _scan_with_gaps(value: Any, combine: Combine, present: Any, mask: Any) -> tu
 
 
 def _per_sub_group(dtype: Any, packed: int = 1) -> Any:
-    """Local memory for one element per `packed` sub-groups. Only the array that suits the target is kept."""
-    if nd.sub_group.size() >= 32:
-        return pointer(nd.local_array(MAX_GROUP_SIZE // 32 // packed, dtype), dtype)
-    if nd.sub_group.size() >= 8:
-        return pointer(nd.local_array(MAX_GROUP_SIZE // 8 // packed, dtype), dtype)
+    """Local memory for one element per `packed` sub-groups. Only the array that suits the launch is kept."""
+    for count in (32, 256):
+        if num_sub_groups() <= count:
+            return pointer(nd.local_array(count // packed, dtype), dtype)
     return pointer(nd.local_array(MAX_GROUP_SIZE // packed, dtype), dtype)
 
 

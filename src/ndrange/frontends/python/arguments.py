@@ -7,6 +7,7 @@ its `captures` hold. Importing this module does not load the translator.
 
 from __future__ import annotations
 
+import functools
 import inspect
 import math
 import re
@@ -321,7 +322,7 @@ def _check_dtype(dtype: np.dtype[Any]) -> None:
 def _constant_key(value: Any, depth: int) -> Hashable:
     """Equal only for values that compile alike: not for 1 and 1.0, nor for 0.0 and -0.0."""
     if isinstance(value, int | float | complex | str | np.number | np.bool_):
-        return id(type(value)), repr(value)
+        return _Identity(type(value)), repr(value)
     if isinstance(value, np.dtype):
         return np.dtype, value
     if isinstance(value, tuple):
@@ -329,7 +330,11 @@ def _constant_key(value: Any, depth: int) -> Hashable:
     if isinstance(value, python_types.FunctionType) and depth:
         cells = tuple(cell_contents(cell) for cell in value.__closure__ or ())
         state = (cells, value.__defaults__, tuple((value.__kwdefaults__ or {}).items()))
-        return id(value.__code__), id(value.__globals__), _constant_key(state, depth - 1)
+        return _Identity(value.__code__), _Identity(value.__globals__), _constant_key(state, depth - 1)
+    if isinstance(value, python_types.MethodType):
+        return _Identity(value.__func__), _Identity(value.__self__)
+    if isinstance(value, functools.partial) and depth:
+        return _Identity(functools.partial), _constant_key((value.func, value.args, *value.keywords.items()), depth - 1)
     return _Identity(value)
 
 

@@ -161,6 +161,7 @@ def inline(frame: Frame, arguments: Variables) -> Any:
     """Translate a function's body in place, as often as its variables' types need, and return its result."""
     emit = frame.emit
     emit.calls_inlined += 1
+    emit.past_limit = len(emit.frames) >= MAX_DEPTH or emit.calls_inlined > MAX_CALLS
     if len(emit.frames) >= MAX_DEPTH:
         hint = "recursion must end at compile time; use a loop, with nd.private_array as its stack"
         raise emit.error(f"calls nest more than {MAX_DEPTH} deep", hint)
@@ -189,7 +190,7 @@ def _translate_body(frame: Frame, arguments: Variables) -> bool:
             frame.write(name, value)
         statements.run(frame, frame.liveness.body)
     except CompileError:
-        if not frame.stale:
+        if not frame.stale or frame.emit.past_limit:
             raise
     frame.variables[RESULT] = None
     frame.returns += frame.leave()

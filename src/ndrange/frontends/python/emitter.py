@@ -71,6 +71,7 @@ class Emitter:
         self.library = library  # for functions of `ndrange.library` that a kernel calls
         self.frames: list[Frame] = []
         self.calls_inlined = 0
+        self.past_limit = False  # set with an error that no second attempt could avoid
         self.declarations: list[Value] = []  # the allocas and local variables
         self._deferred: list[CompileError] = []
 

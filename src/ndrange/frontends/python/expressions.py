@@ -141,7 +141,8 @@ def _compare(frame: Frame, node: ast.Compare) -> Any:
     operands = [evaluate(frame, node.left)]
 
     def link(operator: ast.cmpop, right: ast.expr) -> Any:
-        operands.append(evaluate(frame, right))
+        is_set = isinstance(operator, ast.In | ast.NotIn) and isinstance(right, ast.Set)
+        operands.append(_items(frame, getattr(right, "elts", ())) if is_set else evaluate(frame, right))
         frame.at(node)
         return _relate(frame.emit, operator, *operands[-2:])
 

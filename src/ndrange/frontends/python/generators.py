@@ -13,7 +13,7 @@ def as_loop(callee: Any, call: ast.Call) -> ast.FunctionDef | None:
     """A function with no parameters that computes `call`, if it has that form."""
     if len(call.args) == 1 and isinstance(call.args[0], ast.GeneratorExp) and not call.keywords:
         for function in (sum, any, all):
-            if callee is function:
+            if callee is function and not any(isinstance(node, ast.NamedExpr) for node in ast.walk(call)):
                 return _rewrite(function.__name__, call.args[0])
     return None
 

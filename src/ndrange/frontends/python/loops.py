@@ -44,7 +44,7 @@ def run_for(frame: Frame, node: ast.For) -> None:
     try:
         exits = _count(frame, node, sequence, count)
     except CompileError:
-        if not (short and isinstance(count, Const)) or frame.stale:
+        if not (short and isinstance(count, Const)) or frame.stale or emit.past_limit:
             raise
         # The body may need the variable as a constant: to index a tuple of arrays, say, or to grow a tuple.
         restore()

@@ -13,7 +13,8 @@ from ndrange.frontends.python.promotion import BOOL, FLOATING, INT64, NUMPY_BOOL
 from ndrange.frontends.python.values import Array, Scalar, describe, is_literal, known, type_of
 from ndrange.ir import FALSE, I64, TRUE, Const, Op, Value, const, ops
 
-MAX_UNROLLED_POWER = 16
+# Each product rounds, so only the lowest powers stay within 2 ULP when they are multiplied out.
+MAX_MULTIPLIED_POWER, MAX_LOOSE_POWER = 3, 16
 MAX_LITERAL_BITS = 1 << 16
 
 
@@ -114,12 +115,12 @@ def _on_integers(emit: Emitter, entry: Operator, left: Any, right: Any, result: 
     if symbol in ("<<", ">>"):
         return _shift(emit, symbol, convert(emit, left, result), scalar(emit, right))
     # Cutting an operand down to the result's width would change the quotient, where NumPy would raise.
-    exact = result.held is I64 or all(_fits(side, result) for side in (left, right))
+    exact = result.held is I64 or all(fits(side, result) for side in (left, right))
     a, b = (convert(emit, side, result if exact else INT64) for side in (left, right))
     return convert(emit, Scalar(a.type, _divide(emit, symbol, a, b.value)), result)
 
 
-def _fits(value: Any, type: NumberType) -> bool:
+def fits(value: Any, type: NumberType) -> bool:
     """Whether converting an integer to `type` is sure to keep its value."""
     low, high = type.limits
     if not isinstance(value := known(value), Scalar):
@@ -172,7 +173,7 @@ def _integer_power(emit: Emitter, base: Any, exponent: Any, result: NumberType) 
         raise emit.error(f"cannot raise {result} to a negative power", "convert the base to a float")
     if count.type.signed:
         positive = emit.op(ops.SLE, Const(count.type.held, 0), count.value)
-        emit.check(positive, "assert", "an integer was raised to a negative power")
+        emit.check(positive, "assert", "an integer was raised to a negative power; make the base a float")
     arguments = convert(emit, base, result), convert(emit, count, UINT64)
     return call_library(emit, "python.integer_power", arguments, [result])[0]
 
@@ -180,9 +181,9 @@ def _integer_power(emit: Emitter, base: Any, exponent: Any, result: NumberType) 
 def _float_power(emit: Emitter, base: Scalar, exponent: Any) -> Scalar:
     type, count = base.type, known(exponent)
     if not isinstance(count, Scalar) and count.imag == 0:
-        # Each product rounds, so only a square is as exact as `pow`. Complex powers are products in Python too.
+        # Complex powers are products in Python too.
         loose = "fast" in emit.dialect.float_attributes or type.kind == "c"
-        if count.real in range(MAX_UNROLLED_POWER + 1 if loose else 3):
+        if count.real in range((MAX_LOOSE_POWER if loose else MAX_MULTIPLIED_POWER) + 1):
             return _repeated_product(emit, base, int(count.real))
         if type.kind == "f" and count in (-1, 0.5):
             if count == -1:
@@ -256,7 +257,7 @@ def compare(emit: Emitter, symbol: str, left: Any, right: Any) -> Any:
 def _compare_integers(emit: Emitter, symbol: str, left: Any, right: Any) -> Value:
     own = [type for side in (left, right) if isinstance(side, Scalar) and (type := side.type).kind != "b"]
     for type in (*sorted(own, key=lambda type: type.held.bits), INT64, UINT64):
-        if _fits(left, type) and _fits(right, type):
+        if fits(left, type) and fits(right, type):
             return _compare_as(emit, symbol, left, right, type)
     if not isinstance(known(left), Scalar) or not isinstance(known(right), Scalar):
         # The constant lies outside all that the other side can hold, so zero answers for that side.

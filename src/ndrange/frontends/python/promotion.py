@@ -124,7 +124,7 @@ class Promotion:
     def python_math(self, type: NumberType) -> NumberType:
         """The type in which a function of `math` or `cmath` works."""
         if type.held.kind == "float" and type.held.bits < 64:
-            return type
+            return type if type.kind == "c" else FLOAT32
         return COMPLEX if type.kind == "c" else FLOATING
 
     def numpy_math(self, type: NumberType) -> NumberType:

@@ -9,6 +9,7 @@ import linecache
 import os
 import sys
 import warnings
+import weakref
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 
@@ -24,7 +25,6 @@ class SourceFile:
         with warnings.catch_warnings(action="ignore"):
             self.tree = ast.parse("".join(lines).removeprefix("\ufeff"), name)
         self._liveness: dict[FunctionNode, Liveness] = {}
-        self._found: dict[tuple[CodeType, tuple[object, ...]], FunctionNode | None] = {}
 
     def location(self, node: ast.expr | ast.stmt) -> Location:
         """The part of the node that is on its first line. The parser counts bytes, and locations count characters."""
@@ -40,11 +40,7 @@ class SourceFile:
         return self._liveness[node]
 
     def find(self, code: CodeType) -> FunctionNode | None:
-        # Code objects compare equal when only their columns differ, as with two lambdas on one line.
-        key = (code, tuple(code.co_positions()) if code.co_name == "<lambda>" else ())
-        if key not in self._found:
-            self._found[key] = next((node for node in self._near(code.co_firstlineno) if _defines(node, code)), None)
-        return self._found[key]
+        return next((node for node in self._near(code.co_firstlineno) if _defines(node, code)), None)
 
     def compiles_to(self, code: CodeType) -> bool:
         # The test runner rewrites assertions, and with them the bytecode.
@@ -66,7 +62,19 @@ class SourceFile:
         return found[::-1]
 
 
+# By the identity of the code object, since those of two lambdas can compare equal.
+_definitions: dict[int, tuple[SourceFile, FunctionNode]] = {}
+
+
 def definition_of(function: FunctionType) -> tuple[SourceFile, FunctionNode]:
+    key = id(function.__code__)
+    if key not in _definitions:
+        _definitions[key] = _search(function)
+        weakref.finalize(function.__code__, _definitions.pop, key, None)
+    return _definitions[key]
+
+
+def _search(function: FunctionType) -> tuple[SourceFile, FunctionNode]:
     code = function.__code__
     place = Location(code.co_filename, code.co_firstlineno)
     if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
@@ -80,7 +88,7 @@ def definition_of(function: FunctionType) -> tuple[SourceFile, FunctionNode]:
         linecache.checkcache(code.co_filename)
     if lines and os.path.exists(code.co_filename) and not _is_untouched(code.co_filename):
         message = f"the source of `{code.co_name}` has changed since it was imported"
-        raise compile_error(Location(place.file, place.line), message, "reload the module, or start Python again")
+        raise compile_error(place, message, "reload the module, or start Python again")
     raise compile_error(
         place, f"cannot find the source of `{code.co_name}`", "define it with `def` in a file or notebook"
     )

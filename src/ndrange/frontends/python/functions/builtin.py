@@ -15,7 +15,7 @@ from ndrange.frontends.python import attributes, expressions, indexing, memory, 
 from ndrange.frontends.python.conversion import common_type, convert, integer, number, scalar, static, truth
 from ndrange.frontends.python.dialect import Handler
 from ndrange.frontends.python.emitter import ONE, ZERO, Emitter
-from ndrange.frontends.python.operators import COMPARISONS, OPERATORS, binary, call_library, compare, unary
+from ndrange.frontends.python.operators import COMPARISONS, OPERATORS, binary, call_library, compare, fits, unary
 from ndrange.frontends.python.promotion import BOOL, COMPLEX, FLOATING, INDEX
 from ndrange.frontends.python.values import (
     Array,
@@ -89,6 +89,13 @@ def _sum(emit: Emitter, iterable: Any, /, start: Any = 0) -> Any:
     return functools.reduce(functools.partial(binary, emit, "+"), _tuple(emit, iterable), start)
 
 
+def _reduce(emit: Emitter, function: Any, iterable: Any, /, *initial: Any) -> Any:
+    items = (*initial[:1], *_tuple(emit, iterable))
+    if not items:
+        raise emit.error("`reduce` needs at least one value")
+    return functools.reduce(functools.partial(expressions.apply, emit, function), items)
+
+
 def _all(emit: Emitter, iterable: Any, /) -> Scalar:
     return Scalar(BOOL, emit.all_of([truth(emit, item) for item in _tuple(emit, iterable)]))
 
@@ -105,13 +112,15 @@ def extreme(name: str, emit: Emitter, /, *values: Any) -> Any:
     type = common_type(emit, items, f"take the {name} of")
     if all(map(is_literal, items)) and type.kind != "c":
         return min(items) if name == "min" else max(items)
-    best, *others = (convert(emit, item, type) for item in items)
-    for other in others:
-        if type.held.kind == "int":
-            best = Scalar(type, emit.op(ops.OPS[("s" if type.signed else "u") + name], best.value, other.value))
+    best = items[0]
+    for item in items[1:]:
+        old, new = convert(emit, best, type), convert(emit, item, type)
+        if type.held.kind == "int" and fits(best, type) and fits(item, type):
+            best = Scalar(type, emit.op(ops.OPS[("s" if type.signed else "u") + name], old.value, new.value))
         else:
-            better = compare(emit, "<" if name == "min" else ">", other, best)
-            best = Scalar(type, emit.op(ops.SELECT, better.value, other.value, best.value))
+            # Integers compare by value, so one that the type cannot hold still loses when it should.
+            better = compare(emit, "<" if name == "min" else ">", *((item, best) if type.is_integer else (new, old)))
+            best = Scalar(type, emit.op(ops.SELECT, truth(emit, better), new.value, old.value))
     return best
 
 
@@ -237,6 +246,7 @@ HANDLERS: dict[object, Handler] = {
     tuple: _tuple,
     map: _map,
     sum: _sum,
+    functools.reduce: _reduce,
     all: _all,
     any: _any,
     min: functools.partial(extreme, "min"),

@@ -13,8 +13,8 @@ from ndrange.frontends.python.expressions import Text
 from ndrange.frontends.python.values import Array, Record, Scalar, Symbolic, describe, is_static, known
 from ndrange.ir import Value, ops
 
-# Literal text, or an operand with its NumPy code and its format.
-Piece = str | tuple[Value, str, str]
+# Literal text, or a number's parts with their NumPy code and their format.
+Piece = str | tuple[tuple[Value, ...], str, str]
 
 
 def _print(emit: Emitter, *values: Any, sep: Any = None, end: Any = None, flush: Any = False) -> None:
@@ -24,10 +24,10 @@ def _print(emit: Emitter, *values: Any, sep: Any = None, end: Any = None, flush:
         pieces += [" " if sep is None else str(sep)] * (position > 0)
         pieces += _pieces(emit, value, "")
     pieces.append("\n" if end is None else str(end))
-    operands = [piece for piece in pieces if not isinstance(piece, str)]
+    operands = [(part, piece[1]) for piece in pieces if not isinstance(piece, str) for part in piece[0]]
     format = "".join(map(_format_of, pieces))
-    dtypes = tuple(code for _, code, _ in operands)
-    emit.op(ops.PRINT, *(value for value, _, _ in operands), format=format, dtypes=dtypes, style="python")
+    dtypes = tuple(code for _, code in operands)
+    emit.op(ops.PRINT, *(value for value, _ in operands), format=format, dtypes=dtypes, style="python")
 
 
 def _format_of(piece: Piece) -> str:
@@ -65,9 +65,9 @@ def _number(emit: Emitter, value: Scalar, spec: str) -> Iterator[Piece]:
     if "{" in spec or "}" in spec or (spec and value.imag is not None):
         raise emit.error(f"a kernel cannot format {value.type} as `{spec}`")
     if value.imag is None:
-        yield value.value, dtype.str[1:], spec
+        yield value.parts, dtype.str[1:], spec
     else:
-        yield from ("(", (value.value, dtype.str[1:], ""), (value.imag, dtype.str[1:], "+"), "j)")
+        yield value.parts, dtype.str[1:], "{}j"
 
 
 HANDLERS: dict[object, Handler] = {print: _print}

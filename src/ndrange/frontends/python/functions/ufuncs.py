@@ -111,8 +111,12 @@ def _where(emit: Emitter, condition: Any, x: Any, y: Any, /) -> Scalar:
 
 def _sign(emit: Emitter, x: Any, /) -> Scalar:
     rest = _where(emit, compare(emit, "==", x, 0), 0, x)
-    rest = _where(emit, compare(emit, "<", x, 0), -1, rest) if number(emit, x).kind != "u" else rest
+    rest = _where(emit, compare(emit, "<", x, 0), -1, rest) if _can_be_negative(number(emit, x)) else rest
     return _where(emit, compare(emit, ">", x, 0), 1, rest)
+
+
+def _can_be_negative(type: NumberType) -> bool:
+    return type.signed or type.kind != "u"
 
 
 def _signbit(emit: Emitter, x: Any, /) -> Any:
