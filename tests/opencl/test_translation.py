@@ -76,6 +76,11 @@ def test_lanes_keep_the_alignment_of_their_vector():
     assert [load.attrs["align"] for load in loads if load.type.kind == "float"] == [16, 4, 8, 4]
 
 
+def test_no_access_promises_more_alignment_than_numpy_gives():
+    source = "typedef struct { double8 v; } S; kernel void k(global S *s) { s[0] = s[1]; s[2].v = s[3].v; }"
+    assert {instr.attrs["align"] for op in (ops.LOAD, ops.STORE, ops.COPY) for instr in instrs(source, op)} == {8, 16}
+
+
 def test_assigning_lanes_writes_no_others():
     stores = instrs("kernel void k(global float4 *v) { v->y = 1; v->wx = (float2)(2, 3); }", ops.STORE)
     assert [store.attrs["align"] for store in stores if store.args[0].type.space == "global"] == [4, 16, 4]
@@ -198,6 +203,7 @@ def test_what_is_not_supported_is_named_at_its_line(code, message):
         ("_Z6remquoDv2_DhS_PU3AS4Dv2_i", ("remquo", (("f2", 2), ("f2", 2), ("i4", 2)))),
         ("_Z6selectDv4_fS_Dv4_j", ("select", (("f4", 4), ("f4", 4), ("u4", 4)))),
         ("_Z1fPU3AS4VU7_Atomicl12memory_orderS2_", ("f", (("i8", 1), ("", 1), ("", 1)))),
+        ("_Z1fPi12memory_orderS1_", ("f", (("i4", 1), ("", 1), ("", 1)))),
         ("printf", None),
     ],
 )

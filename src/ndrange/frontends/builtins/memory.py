@@ -8,10 +8,14 @@ from ndrange.frontends.builtins.conversions import convert, rounding_in
 from ndrange.frontends.builtins.invocation import Invocation, builtin, code_of, family, library_name, type_of
 from ndrange.ir import I64, Builder, Const, Value, ops
 
+# NumPy aligns its arrays to no more, whatever a `float8` may claim, and no GPU's accesses are wider.
+MAX_ALIGNMENT = 16
 
-def alignment_at(align: int, offset: int) -> int:
-    """What is known of an address `offset` bytes after one aligned to `align`."""
-    return min(align, offset & -offset) if offset else align
+
+def alignment_at(align: int, offset: int = 0) -> int:
+    """What an access may promise, `offset` bytes after an address that C says is aligned to `align`."""
+    bits = align | offset | MAX_ALIGNMENT
+    return bits & -bits
 
 
 def store_lanes(builder: Builder, pointer: Value, lanes: Sequence[Value], align: int) -> None:

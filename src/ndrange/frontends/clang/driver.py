@@ -8,7 +8,6 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import ziglang
@@ -48,15 +47,16 @@ def run_clang(source: bytes, file: str, arguments: Sequence[str]) -> Output:
     """Compile `source` as if it were the contents of `file`."""
     name = "".join(f"\\{byte:03o}" for byte in os.fsencode(file))
     with tempfile.TemporaryDirectory(prefix="ndrange-") as folder:
-        main, rules = Path(folder, ".source"), Path(folder, ".rules")
-        main.write_bytes(f'#line 1 "{name}"\n'.encode() + source.removeprefix(codecs.BOM_UTF8))
+        main, rules = os.path.join(folder, ".source"), os.path.join(folder, ".rules")
+        with open(main, "wb") as opened:
+            opened.write(f'#line 1 "{name}"\n'.encode() + source.removeprefix(codecs.BOM_UTF8))
         command = [ZIG, "clang", "-cc1", *_ARGUMENTS, "-iquote", os.path.abspath(os.path.dirname(file)), *arguments]
-        command += ["-dependency-file", str(rules), "-MT", "rule", "-sys-header-deps", str(main), "-o", "-"]
+        command += ["-dependency-file", rules, "-MT", "rule", "-sys-header-deps", main, "-o", "-"]
         run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
         log = run.stderr.decode(errors="replace").strip()
         if run.returncode:
             raise _failure(log or f"error: clang ended with status {run.returncode}", file)
-        dependencies = tuple(path for path in _prerequisites(rules) if path != str(main))
+        dependencies = tuple(path for path in _prerequisites(rules) if path != main)
     return Output(run.stdout.decode("latin-1"), log, dependencies)
 
 
@@ -65,6 +65,7 @@ def _failure(log: str, file: str) -> CompileError:
     return CompileError(log, first[1], int(first[2])) if first else CompileError(log, file)
 
 
-def _prerequisites(rules: Path) -> list[str]:
-    words = _MAKE_WORD.findall(os.fsdecode(rules.read_bytes()).replace("\\\n", " "))[1:]
+def _prerequisites(rules: str) -> list[str]:
+    with open(rules, "rb") as opened:
+        words = _MAKE_WORD.findall(os.fsdecode(opened.read()).replace("\\\n", " "))[1:]
     return [os.path.abspath(_MAKE_ESCAPE.sub(r"\1\2", word)) for word in words]

@@ -56,7 +56,10 @@ def _parameter(text: str, seen: list[Parameter]) -> tuple[Parameter, str]:
     if match.lastgroup == "length":
         parameter, rest = Parameter(""), rest[int(match["length"]) :]
     else:
+        is_private = match[0] == "P" and not rest.startswith(("U3", "r", "V", "K"))
         parameter, rest = _parameter(rest, seen)
         parameter = Parameter(parameter.code, int(match["lanes"] or parameter.lanes))
+        if is_private:  # `private` is a qualifier that is not spelled, but the qualified type gets a number.
+            seen.append(parameter)
     seen.append(parameter)
     return parameter, rest

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ndrange.errors import InternalError
+from ndrange.frontends.builtins.memory import alignment_at
 from ndrange.frontends.llvm import memory  # noqa: F401 (registers its handlers)
 from ndrange.frontends.llvm.calls import read_passed, read_result
 from ndrange.frontends.llvm.dialect import Passed
@@ -71,7 +72,7 @@ class FunctionReader(Scope):
             return
         size = parameter.copied.size
         parameter.values.append(self.allocate(size, parameter.align, parameter.shape.type))
-        self.emit(ops.COPY, *parameter.values, *params, Const(I64, size), align=parameter.align)
+        self.emit(ops.COPY, *parameter.values, *params, Const(I64, size), align=alignment_at(parameter.align))
 
     def read_body(self) -> None:
         body = self._definition.body.replace("\n    i", " i").replace("\n  ]", " ]")  # A `switch` spans lines.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ndrange.frontends.builtins import Invocation, Operand, lower_builtin
 from ndrange.frontends.builtins.invocation import code_of, library_name
+from ndrange.frontends.builtins.memory import alignment_at
 from ndrange.frontends.llvm.dialect import Call
 from ndrange.frontends.llvm.tokens import UnsupportedConstructError
 from ndrange.ir import FALSE, I1, I64, Const, Value, ops
@@ -55,7 +56,8 @@ def lower_intrinsic(call: Call) -> list[Value] | None:
     if name in ("memcpy", "memcpy.inline", "memmove", "memset", "memset.inline"):
         target, source, size = call.arguments[:3]
         op, align = (ops.FILL, target.align) if "set" in name else (ops.COPY, min(target.align, source.align))
-        builder.emit(op, *target.values, *source.values, builder.resize(size.values[0], I64, signed=False), align=align)
+        nbytes = builder.resize(size.values[0], I64, signed=False)
+        builder.emit(op, *target.values, *source.values, nbytes, align=alignment_at(align))
         return []
     if name in ("trap", "debugtrap"):
         builder.emit(ops.CHECK, FALSE, kind="assert", message="the kernel trapped")
