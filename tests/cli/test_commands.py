@@ -41,7 +41,7 @@ def ndrange(tmp_path):
     def run(*words, **environment):
         command = [sys.executable, "-m", "ndrange", *words]
         environment = os.environ | environment
-        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120)
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=45)
 
     return run
 

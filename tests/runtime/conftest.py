@@ -56,6 +56,6 @@ def run_script(tmp_path):
         path = tmp_path / "script.py"
         path.write_text("import numpy as np\nimport ndrange as nd\n" + textwrap.dedent(source))
         environment = os.environ | {"NDRANGE_DEVICE": "cpu"} | environment
-        return subprocess.run([sys.executable, path], env=environment, capture_output=True, text=True, timeout=120)
+        return subprocess.run([sys.executable, path], env=environment, capture_output=True, text=True, timeout=45)
 
     return run

@@ -87,7 +87,7 @@ def test_ctrl_c_stops_an_endless_kernel(run_script, size):
 
         for _ in range(3):
             state = np.zeros(2, np.int32)
-            threading.Thread(target=press, args=[state]).start()
+            threading.Thread(target=press, args=[state], daemon=True).start()
             try:
                 spin(state, global_size={size})
             except KeyboardInterrupt:

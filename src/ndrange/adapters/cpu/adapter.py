@@ -10,7 +10,7 @@ import time
 import numpy as np
 
 from ndrange.adapters.cpu import machine, memory, native
-from ndrange.adapters.cpu.pool import Pool, ThreadAttributes
+from ndrange.adapters.cpu.pool import Pool
 from ndrange.adapters.jit import Records, load_object
 from ndrange.adapters.protocol import COMMAND, Function, Marker, MemoryKind, Properties, Shortcut
 from ndrange.compiler.artifacts import Compiled, Size, Target
@@ -18,8 +18,7 @@ from ndrange.compiler.targets import host_target
 from ndrange.errors import OutOfMemoryError
 from ndrange.ir import abi
 
-MAX_GROUP_SIZE = 4096
-CALLER_STACK_BYTES = 64 << 10  # what a kernel may take of a thread whose stack we did not size
+MAX_GROUP_SIZE = abi.MAX_GROUP_SIZE
 
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 _Submit = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
@@ -30,25 +29,22 @@ class CpuFunction:
 
     def __init__(self, compiled: Compiled) -> None:
         self._library = load_object(compiled.code, [compiled.entry])
-        self._attributes = ThreadAttributes(compiled.private_bytes * math.prod(compiled.tile))
         self.compiled = compiled
         self.private_bytes = compiled.private_bytes
         self.entry = self._library[compiled.entry]
-        self.needs_crew = compiled.private_bytes * min(math.prod(compiled.tile), 64) > CALLER_STACK_BYTES
+        self.seat_bytes = abi.align_up(compiled.scratch_bytes, abi.DYNAMIC_LOCAL_ALIGNMENT) + abi.MOST_CPU_LOCAL_BYTES
         self._record = Records(
             native.FUNCTION,
             entry=self.entry,
-            scratch_bytes=compiled.scratch_bytes,
+            seat_bytes=self.seat_bytes,
             cost=max(compiled.cost, 1.0),
             unbounded=compiled.unbounded,
-            attributes=ctypes.addressof(self._attributes.struct),
-            needs_crew=self.needs_crew,
         )
         self.handle = self._record.address
 
     def is_small(self, tiles: int) -> bool:
         brief = tiles * max(self.compiled.cost, 1.0) < native.SMALL_LAUNCH_NANOSECONDS
-        return brief and not self.compiled.unbounded and not self.needs_crew
+        return brief and not self.compiled.unbounded
 
     def resident_groups(self, local_memory: int) -> int:
         return native.MAX_CREW
@@ -82,7 +78,7 @@ class CpuStream:
         self._pool = pool
         self._control, self._report = Records(abi.CONTROL), memory.Pages(abi.REPORT.itemsize)
         self.control, self.report = self._control.address, self._report.address
-        self._scratch = memory.Pages(native.SCRATCH_ALIGNMENT)
+        self._scratch = memory.Pages(1)
         self._job = Records(native.JOB, control=self.control, report=self.report, scratch=self._scratch.address)
         self._command = Records(COMMAND)
         self.handle = self._job.address
@@ -97,7 +93,7 @@ class CpuStream:
 
     def launch(self, function: Function, block: bytearray, tiles: Size, local_memory: int, cooperative: bool) -> None:
         assert isinstance(function, CpuFunction)
-        self._reserve(function, local_memory, max(self._pool.threads, native.MAX_CREW if cooperative else 0))
+        self._reserve(function.seat_bytes * (math.prod(tiles) if cooperative else self._pool.threads))
         address = ctypes.addressof(ctypes.c_char.from_buffer(block))
         if not self._pool.started and not cooperative and function.is_small(math.prod(tiles)):
             # A program that runs nothing larger need not wait for the pool to be compiled.
@@ -106,9 +102,8 @@ class CpuStream:
         self._command.all[0] = (function.handle, address, tiles, function.compiled.tile, local_memory, cooperative)
         self.check(_Submit(self._pool.start())(self.handle, self._command.address))
 
-    def _reserve(self, function: CpuFunction, local_memory: int, seats: int) -> None:
+    def _reserve(self, nbytes: int) -> None:
         """Scratch memory only grows, so it stays enough for every launch that a shortcut repeats."""
-        nbytes = seats * abi.align_up(function.compiled.scratch_bytes + local_memory, native.SCRATCH_ALIGNMENT)
         if nbytes > self._scratch.nbytes:
             self._scratch = memory.Pages(nbytes)
             self._job.update(scratch=self._scratch.address)
@@ -145,7 +140,7 @@ class CpuAdapter:
             model=machine.model_name(),
             compute_units=self._pool.threads,
             memory_bytes=machine.memory_bytes(),
-            local_memory_bytes=4 << 20,
+            local_memory_bytes=abi.MOST_CPU_LOCAL_BYTES,
             max_group_size=MAX_GROUP_SIZE,
             max_local_size=(MAX_GROUP_SIZE,) * 3,
             max_groups=(2**62,) * 3,

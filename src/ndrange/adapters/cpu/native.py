@@ -3,6 +3,9 @@
 Each worker has a mailbox. A caller posts its job to the idle ones, works on it too, and then withdraws it from those
 that have not started, so a launch never waits for a thread to wake, and several callers can share the workers. Tiles
 are taken in increasing order: the earliest unfinished one is always running, so a group may wait for an earlier one.
+
+Each thread on a job has a seat, which is its part of the stream's scratch memory. A cooperative launch gets a crew:
+new threads, one for each group.
 """
 
 from __future__ import annotations
@@ -20,7 +23,6 @@ LONGEST_CHUNK_NANOSECONDS = 100_000.0
 CHUNKS_PER_THREAD = 8  # of what remains
 IDLE_YIELDS = 1000  # about a quarter of a millisecond
 MAX_CREW = 256
-SCRATCH_ALIGNMENT = 128
 SIGINT, SIG_IGN = 2, 1
 NO_THREADS = 1  # a status of `submit`
 
@@ -29,16 +31,7 @@ IDLE, ASLEEP, TAKEN = 0, 1, 2
 
 WORKER = np.dtype([("mailbox", "i8"), ("wake_lock", "i8"), ("seat", "i8"), ("padding", "i8", 13)])
 
-FUNCTION = np.dtype(
-    [
-        ("entry", "i8"),
-        ("scratch_bytes", "i8"),
-        ("cost", "f8"),
-        ("unbounded", "i8"),
-        ("attributes", "i8"),  # the `pthread_attr_t` for a crew, which is made of threads that serve one launch
-        ("needs_crew", "i8"),  # its stack may not fit the caller's
-    ]
-)
+FUNCTION = np.dtype([("entry", "i8"), ("seat_bytes", "i8"), ("cost", "f8"), ("unbounded", "i8")])
 
 # One per stream, since a stream runs one launch at a time.
 JOB = np.dtype(
@@ -72,6 +65,7 @@ POOL = np.dtype(
         ("interruptible", "i8"),  # the main thread's job
         ("interrupts", "i8"),
         ("patience", "i8"),  # how many interrupts it takes to stop the job
+        ("thread_attributes", "i8", 16),
         ("our_action", "i8", 32),
         ("their_action", "i8", 32),
     ]
@@ -166,8 +160,9 @@ def _run_with_workers(job_address: Any, wanted: Any) -> None:
                 host_call("sched_yield", np.int32)
 
 
-def _run_with_crew(job_address: Any, attributes: Any, size: Any) -> Any:
+def _run_with_crew(job_address: Any, size: Any) -> Any:
     job = pointer(job_address, JOB)[0]
+    attributes = address(field_pointer(_pool(), "thread_attributes"))
     crew = field_pointer(job, "crew")
     started = 0
     while started < size:
@@ -226,23 +221,23 @@ def submit(job_address: Any, command_address: Any) -> Any:
     job, command = pointer(job_address, JOB)[0], pointer(command_address, COMMAND)[0]
     function = pointer(command.function, FUNCTION)[0]
     tiles = command.tiles[0] * command.tiles[1] * command.tiles[2]
-    needs_crew = (function.needs_crew | command.cooperative) != 0
-    if tiles * function.cost < SMALL_LAUNCH_NANOSECONDS and not function.unbounded and not needs_crew:
+    cooperative = command.cooperative != 0
+    if tiles * function.cost < SMALL_LAUNCH_NANOSECONDS and not function.unbounded and not cooperative:
         host_call(function.entry, None, command.block, 0, tiles, job.scratch)
         return 0
 
     job.entry, job.block, job.tiles, job.next_tile, job.next_seat = function.entry, command.block, tiles, 0, 0
-    job.seat_bytes = (function.scratch_bytes + command.local_memory + SCRATCH_ALIGNMENT - 1) & -SCRATCH_ALIGNMENT
-    threads = _share_out(job, function, command.cooperative != 0)
+    job.seat_bytes = function.seat_bytes
+    threads = _share_out(job, function, cooperative)
     on_main_thread = host_call("PyThread_get_thread_ident", np.int64) == _pool().main_thread
     if on_main_thread:
         _catch_interrupts(job_address)
 
     status = 0
     thread_state = host_call("PyEval_SaveThread", np.int64)
-    if not needs_crew:
+    if not cooperative:
         _run_with_workers(job_address, threads - 1)
-    elif not _run_with_crew(job_address, function.attributes, min(threads, MAX_CREW)):
+    elif not _run_with_crew(job_address, threads):
         status = NO_THREADS
     host_call("PyEval_RestoreThread", None, thread_state)
 

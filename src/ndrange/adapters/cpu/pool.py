@@ -12,7 +12,7 @@ from ndrange.adapters.cpu import native
 from ndrange.adapters.cpu.memory import libc
 from ndrange.adapters.jit import Records, load_native
 from ndrange.errors import OutOfMemoryError
-from ndrange.ir.abi import align_up
+from ndrange.ir.abi import field_offset
 
 STACK_BYTES = 64 << 20  # untouched pages cost nothing, and kernels may recurse
 
@@ -24,21 +24,15 @@ _acquire_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
 )
 
 
-class ThreadAttributes:
-    """A `pthread_attr_t` for threads with `extra_stack` bytes beyond the usual stack."""
-
-    def __init__(self, extra_stack: int = 0) -> None:
-        self.struct = (ctypes.c_int64 * 16)()
-        libc.pthread_attr_init(self.struct)
-        libc.pthread_attr_setstacksize(self.struct, ctypes.c_size_t(STACK_BYTES + align_up(extra_stack, 1 << 16)))
-
-
 class Pool:
     """`threads` counts the caller, who works too."""
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self._state = Records(native.POOL, immortal=True)
+        self._attributes = ctypes.c_void_p(self._state.address + field_offset(native.POOL, "thread_attributes"))
+        libc.pthread_attr_init(self._attributes)
+        libc.pthread_attr_setstacksize(self._attributes, ctypes.c_size_t(STACK_BYTES))
         self._forget_workers()
         os.register_at_fork(after_in_child=self._forget_workers)
 
@@ -69,7 +63,7 @@ class Pool:
         return submit
 
     def _start_workers(self, serve: int) -> None:
-        workers, attributes = Records(native.WORKER, self.threads, immortal=True), ThreadAttributes()
+        workers = Records(native.WORKER, self.threads, immortal=True)
         self._state.update(workers=workers.address, worker_count=0)
         for index in range(self.threads - 1):
             lock = _allocate_lock()
@@ -78,6 +72,6 @@ class Pool:
             _acquire_lock(lock, 1)
             workers.all[index]["wake_lock"], workers.all[index]["seat"] = lock, index + 1
             thread, worker = ctypes.c_void_p(), ctypes.c_void_p(workers.address + index * native.WORKER.itemsize)
-            if libc.pthread_create(ctypes.byref(thread), attributes.struct, ctypes.c_void_p(serve), worker):
+            if libc.pthread_create(ctypes.byref(thread), self._attributes, ctypes.c_void_p(serve), worker):
                 break  # launches are right with any number of workers
             self._state.update(worker_count=index + 1)
