@@ -79,6 +79,15 @@ def exponential(base):
     return remainder(lambda x: mp.power(base, x), lambda x: 1, 1)
 
 
+def log1p_remainder(f):
+    return (mp.log1p(f) - f) / f**2
+
+
+def log1p_weight(f):
+    """The same polynomial serves `(1 + f) / 2`, whose logarithm may be the smaller one."""
+    return f**2 / min(abs(mp.log1p(f)), mp.ln2 - mp.log1p(f))
+
+
 def erfcx(x):
     return mp.erfc(x) * mp.exp(x * x)
 
@@ -149,7 +158,7 @@ POLYNOMIALS = {
     "EXP2": ("2**r = 1 + r P(r)", exponential(2), (-0.5, 0.5), {4: 5, 8: 11}),
     "EXP10": ("10**r = 1 + r P(r)", exponential(10), (-0.1506, 0.1506), {4: 6, 8: 11}),
     "EXPM1": ("e**r - 1 = r + r**2 P(r)", remainder(mp.expm1, lambda r: r, 2), (-0.351, 0.351), {4: 5, 8: 10}),
-    "LOG1P": ("log(1 + f) = f + f**2 P(f)", remainder(mp.log1p, lambda f: f, 2), (-0.25, 0.5), {4: 8, 8: 20}),
+    "LOG1P": ("log(1 + f) = f + f**2 P(f)", (log1p_remainder, log1p_weight), (-0.25, 0.5), {4: 8, 8: 20}),
     "LOG_RATIO": (
         "log((2 + s) / (2 - s)) = s + s**3 P(s**2)",
         odd(lambda s: 2 * mp.atanh(s / 2)),

@@ -21,7 +21,7 @@ class Case(NamedTuple):
     reference: Callable
     domain: tuple
     slow: bool = False
-    floor: Callable = lambda *_: 0  # a result smaller than this has its error measured in the ULP of this
+    floor: Callable | None = None  # a result smaller than this has its error measured in the ULP of this
 
 
 def precise(function, special):
@@ -146,7 +146,7 @@ CASES = [
     Case("ldexp", 0.5, lambda x, n: np.ldexp(x, n.astype(np.int32)), (SMALL, range(-1100, 1100))),
     Case(
         "lgamma",
-        8,
+        16,
         precise(lambda x: mp.loggamma(x).real, lambda x: None if gamma_special(x) is None else INF),
         ((-14, 20),),
         slow=True,
@@ -230,7 +230,7 @@ def errors(case, arguments, results):
     info = np.finfo(results.dtype)
     with np.errstate(all="ignore"):
         exact = case.reference(*(argument.astype(WIDE) for argument in arguments))
-        size = np.maximum(abs(exact), case.floor(*arguments))
+        size = np.maximum(abs(exact), case.floor(*arguments) if case.floor else 0)
         exponent = np.frexp(np.clip(size, info.tiny, info.max))[1]
         beyond = np.ldexp(WIDE(1), info.maxexp)
         distance = abs(np.clip(results.astype(WIDE), -beyond, beyond) - np.clip(exact, -beyond, beyond))

@@ -47,7 +47,8 @@ def log2(x: Any) -> Any:
 def log10(x: Any) -> Any:
     f, e = _split(x, 0.75)
     high, low = pick(x, LOG10_2)
-    return fma(e, high, fma(_log1p_reduced(f), _LOG10_E, e * low))
+    tail = fma(f * f * _LOG10_E, polynomial(f, LOG1P), e * low)
+    return fma(e, high, fma(f, _LOG10_E, tail))
 
 
 @widens_half
