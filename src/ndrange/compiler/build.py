@@ -35,7 +35,8 @@ def kernel_traits(module: Module, name: str) -> Traits:
     uses_local_memory = any(value.type.space == "local" for value in (*kernel.params, *values))
     requires_size = bool(kernel.signature and kernel.signature.required_local_size)
     groups = uses_local_memory or requires_size or any(i.op in _GROUP_QUERIES or i.op.converges for i in instrs)
-    return Traits(groups, any(instr.op is ops.PAUSE for instr in instrs), *parameter_effects(kernel))
+    rank = 1 + max((instr.attrs["dim"] for instr in instrs if instr.op in ops.POSITIONS), default=0)
+    return Traits(groups, any(instr.op is ops.PAUSE for instr in instrs), *parameter_effects(kernel), rank)
 
 
 def _optimized(module: Module, name: str, target: Target, facts: Facts) -> Module:

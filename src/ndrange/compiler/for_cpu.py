@@ -66,7 +66,7 @@ def _gangs(lowered: Lowered, layout: Layout, facts: Facts, machine: Machine) -> 
     order = (0, 1, 2) if facts.local_size or lanes == 1 else (layout.items.order[0], *sorted(layout.items.order[1:]))
 
     def body(dialect: CpuDialect) -> None:
-        emit_group(dialect, layout.nodes, layout.shapes, lowered.recorder)
+        emit_group(dialect, layout.nodes, layout.shapes, lowered.recorder, layout.unrolls_gangs)
 
     text = _text(machine, scratch, lowered.helpers, tile, order, body)
     summary = f"{lanes} work-items run at once, along dimension {layout.items.order[0]}"
@@ -124,13 +124,17 @@ def _refuse_waiting(function: Function) -> None:
 
 
 def _scheduler(frames: Variable, frame_bytes: int, items: int, sub_group_size: int, machine: Machine) -> Function:
-    function = Function(_RUN_GROUP, [Block()])
+    function = Function(_RUN_GROUP, [Block([Param(frames.type)])])
     builder = Builder(function)
-    builder.call(f"scheduler.run_group(private*u1,={frame_bytes},={items},={sub_group_size},={_RESUME!r})", [frames])
+    builder.call(
+        f"scheduler.run_group(private*u1,={frame_bytes},={items},={sub_group_size},={_RESUME!r})", function.params
+    )
     builder.emit(ops.RETURN)
-    module = prepare(Module({_RUN_GROUP: function}, {frames.name: frames}), [_RUN_GROUP], external=[_RESUME])
+    module = prepare(Module({_RUN_GROUP: function}), [_RUN_GROUP], external=[_RESUME])
     optimize(module, machine.ir_features, None)
-    return module.functions[_RUN_GROUP]
+    function = module.functions[_RUN_GROUP]
+    function.substitute({function.params.pop(): frames})
+    return function
 
 
 def _text(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ndrange.analysis.loops import Loops
-from ndrange.analysis.structure import If, Node, descendants, structure
+from ndrange.analysis.structure import If, Node, descendants, has_barrier, structure
 from ndrange.analysis.uniformity import Uniformity
 from ndrange.analysis.waiting import may_spin
 from ndrange.backends.llvm.cpu import Machine
@@ -20,6 +20,7 @@ from ndrange.passes.place_private import place_private, private_bytes
 from ndrange.passes.simplify import simplify
 
 _MOST_VECTORS = 4
+_MOST_UNROLLED_GANGS = 4
 _CODE_BUDGET = 1600  # vector instructions; beyond it, interleaving costs more compile time than it is worth
 _PRIVATE_BUDGET = 1 << 22  # bytes per gang
 
@@ -31,6 +32,15 @@ class Layout:
     shapes: Uniformity
     items: ItemOrder
     estimate: Estimate
+
+    @property
+    def unrolls_gangs(self) -> bool:
+        """Worth it for a short kernel whose phases are short too."""
+        gangs, estimate = -(-self.items.items // self.shapes.lanes), self.estimate
+        short_phases = any(map(has_barrier, self.nodes)) and not estimate.inner_loops
+        return (
+            short_phases and gangs <= _MOST_UNROLLED_GANGS and gangs * estimate.vectors * estimate.size <= _CODE_BUDGET
+        )
 
 
 def uses_sub_groups(kernel: Function) -> bool:

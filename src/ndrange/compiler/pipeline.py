@@ -17,6 +17,7 @@ from ndrange.ir.verify import verify
 from ndrange.passes.address_spaces import resolve_address_spaces
 from ndrange.passes.expand_copies import expand_copies
 from ndrange.passes.flatten import flatten_branches
+from ndrange.passes.hoist_loads import hoist_loads
 from ndrange.passes.inline import inline_calls, reachable_functions
 from ndrange.passes.lower_launch import lower_parameters, lower_variables
 from ndrange.passes.lower_reports import RECORD_FAULT, fault_recorder, lower_prints, number_checks
@@ -57,6 +58,8 @@ def optimize(module: Module, features: Collection[str], facts: Facts | None) -> 
         run(module, function, simplify, flatten_branches, simplify, use_ranges, simplify)
         while unroll_loops(function):
             run(module, function, promote_variables, resolve_address_spaces, use_ranges, simplify)
+        if hoist_loads(function, disjoint=bool(facts and facts.disjoint)):
+            run(module, function, promote_variables)
         run(module, function, expand_copies, flatten_branches, simplify)
 
 

@@ -175,6 +175,17 @@ def _cast_of_cast(instr: Instr, emit: Emit) -> Value | None:
     return emit(inner.op, source, type=instr.type) if inner.op in (ops.ZEXT, instr.op) else None
 
 
+@_rule(ops.TRUNC)
+def _truncated_arithmetic(instr: Instr, emit: Emit) -> Value | None:
+    """C's `i += get_global_size(0)` widens `i` only to cut the sum back."""
+    wide = instr.args[0]
+    if "nsw" in instr.attrs or not made_by(wide, ops.ADD, ops.SUB, ops.MUL):
+        return None
+    if not any(made_by(arg, ops.SEXT, ops.ZEXT) and arg.args[0].type is instr.type for arg in wide.args):
+        return None
+    return emit(wide.op, *(emit(ops.TRUNC, arg, type=instr.type) for arg in wide.args))
+
+
 @_rule(ops.SITOFP, ops.UITOFP)
 def _float_of_extended(instr: Instr, emit: Emit) -> Value | None:
     wide = instr.args[0]
@@ -237,7 +248,7 @@ def _select(instr: Instr, emit: Emit) -> Value | None:
 @_rule(ops.LOAD)
 def _load_of_constant(instr: Instr, emit: Emit) -> Value | None:
     variable, offset = base_and_offset(instr.args[0])
-    if not isinstance(variable, Variable) or variable.mutable or variable.space == "local":
+    if not isinstance(variable, Variable) or variable.mutable or variable.space in ("local", "private"):
         return None
     end = offset + instr.type.size
     for position, target, addend in variable.pointers:

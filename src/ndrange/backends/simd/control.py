@@ -10,10 +10,12 @@ from dataclasses import dataclass
 
 from ndrange.analysis.shapes import VARYING
 from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants
-from ndrange.backends.llvm.writer import UNLIKELY, Operand, vector_of
+from ndrange.backends.llvm.writer import LIKELY, UNLIKELY, Operand, vector_of
 from ndrange.backends.simd import effects, memory
 from ndrange.backends.simd.gang import Cell, Gang, Mask
 from ndrange.ir import Instr, Param, Undef, Value, ops
+
+_LONGEST_COPIED_LOOP = 120
 
 
 @dataclass
@@ -153,10 +155,22 @@ class Control:
         self._define(results)
 
     def _loop(self, loop: Loop, mask: Mask) -> None:
-        w, params = self.writer, self._cells(loop.params)
-        masked = self.gang.lanes > 1 and (self.shapes.diverges(loop) or _retires(loop))
-        exit, head = _Exit(w.fresh(), self._cells(loop.results), masked), w.fresh()
-        running = Cell(self.gang, self.mask_types)
+        w, gang = self.writer, self.gang
+        masked = gang.lanes > 1 and (self.shapes.diverges(loop) or _retires(loop))
+        exit = _Exit(w.fresh(), self._cells(loop.results), masked)
+        if mask is not None and not masked and _deserves_unmasked_copy(loop):
+            with w.when(gang.all(mask), LIKELY):
+                self._repeat(loop, None, exit)
+                w.label(w.fresh())
+            gang.partial_mask = mask
+        self._repeat(loop, mask, exit)
+        gang.partial_mask = None
+        w.label(exit.label)
+        self._define(exit.results)
+
+    def _repeat(self, loop: Loop, mask: Mask, exit: _Exit) -> None:
+        w, params, masked = self.writer, self._cells(loop.params), exit.masked
+        head, running = w.fresh(), Cell(self.gang, self.mask_types)
         self._assign(params, loop.initial)
         if masked:
             running.store(self.gang.explicit(mask))
@@ -168,8 +182,6 @@ class Control:
             if masked:
                 running.store(self.gang.explicit(mask))
         w.jump(head)
-        w.label(exit.label)
-        self._define(exit.results)
 
     def _break(self, node: Break, mask: Mask, exit: _Exit) -> Mask:
         w, gang = self.writer, self.gang
@@ -190,6 +202,13 @@ class Control:
         with self.writer.when(gang.any(leaving)) as end:
             alive.store(gang.narrowed(alive.load(), leaving, holds=False))
             self.run(node.nodes, leaving if gang.lanes > 1 else None, end)
+
+
+def _deserves_unmasked_copy(loop: Loop) -> bool:
+    """A short inner loop that accesses memory is worth having twice."""
+    inner = list(descendants(loop.nodes))
+    accesses = any(isinstance(node, Instr) and node.op in (ops.LOAD, ops.STORE) for node in inner)
+    return accesses and len(inner) <= _LONGEST_COPIED_LOOP and not any(isinstance(node, Loop) for node in inner)
 
 
 def _retires(node: Node) -> bool:

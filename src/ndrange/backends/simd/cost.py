@@ -18,6 +18,7 @@ from ndrange.ir.nodes import made_by
 _ASSUMED_TRIPS = 16
 _IDLE_LANES = 1.7  # how much longer a divergent loop runs for its slowest lane than for the average one
 _SIMPLE, _SLOW, _MEMORY, _MISPREDICTED = 0.3, 4.0, 0.6, 2.0
+_STRIDED = 4.0  # what a lone item loses by leaving most of each cache line to its neighbours
 _GATHER_PER_LANE, _SERIAL_PER_LANE = 1.3, 2.5
 _FREE = frozenset({ops.SEXT, ops.ZEXT, ops.TRUNC, ops.BOUNDED, ops.PTR_ADD, ops.ARGUMENT, ops.BARRIER})
 
@@ -32,7 +33,7 @@ class Estimate:
         self.per_lone_item = 0.0  # cycles, were the items to run one at a time
         self.size = 0  # the instructions that are repeated for each vector
         self.registers = 0  # per vector, the most that an innermost loop keeps alive
-        self.loops = self.divergent_loops = self.unbounded = self.gathers = False
+        self.loops = self.inner_loops = self.unbounded = self.gathers = False
         self.notes: list[tuple[Location | None, str]] = []
         self._visit(nodes, 1.0, 1.0)
 
@@ -44,7 +45,7 @@ class Estimate:
         for node in nodes:
             if isinstance(node, Instr):
                 alone = 0 if node.op in _FREE else _SLOW if node.op in COSTLY else _SIMPLE if node.op.pure else _MEMORY
-                self.per_lone_item += times * alone
+                self.per_lone_item += times * (alone + _STRIDED * (times > 1 and self._is_coalesced(node)))
                 self.per_gang += times * waste * self._cycles(node, alone)
             elif isinstance(node, If):
                 self.per_lone_item += times * (_SIMPLE if self.shapes[node.test].uniform else _MISPREDICTED)
@@ -59,7 +60,7 @@ class Estimate:
     def _visit_loop(self, loop: Loop, times: float, waste: float) -> None:
         diverges, trips = self.shapes.diverges(loop), _constant_trips(loop)
         self.loops = True
-        self.divergent_loops |= diverges
+        self.inner_loops |= not has_barrier(loop)
         self.unbounded |= trips is None
         inner = list(descendants(loop.nodes))
         if not has_barrier(loop) and not any(isinstance(node, Loop) for node in inner):
@@ -67,6 +68,11 @@ class Estimate:
             alive = {value for node in inner for value in operands(node)} - own | set(loop.params)
             self.registers = max(self.registers, sum(map(self._registers, alive)))
         self._visit(loop.nodes, times * (trips or _ASSUMED_TRIPS), waste * (_IDLE_LANES if diverges else 1))
+
+    def _is_coalesced(self, instr: Instr) -> bool:
+        if instr.op not in (ops.LOAD, ops.STORE) or instr.args[0].type.space in ("local", "private"):
+            return False
+        return not self.shapes[instr.args[0]].flat and windows_of(instr, self.shapes, self.machine.width) is not None
 
     def _registers(self, value: Value) -> int:
         varies = self.shapes[value].level == VARYING and value not in self.deferred

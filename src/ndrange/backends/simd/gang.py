@@ -29,6 +29,7 @@ class Gang:
         self.starts = range(0, self.lanes, self.width)
         self.index = integer(0)  # of the gang within its group
         self.cells: dict[Value, Cell] = {}
+        self.partial_mask: Mask = None  # a mask that is known to leave some lane out
 
     def define(self, value: Value, parts: Sequence[Operand]) -> None:
         self.writer.known[value] = parts

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
 
 from ndrange.analysis.shapes import GROUP
 from ndrange.analysis.structure import Node, Retire, descendants
@@ -17,16 +16,24 @@ from ndrange.backends.simd.phases import Assign, Choose, Move, Phase, Plan, Repe
 from ndrange.ir import Function
 
 
-def emit_group(dialect: CpuDialect, nodes: list[Node], shapes: Uniformity, recorder: Function | None) -> None:
-    """Write the body of the tile function. `recorder` takes the words of a failed check."""
-    _Group(dialect, nodes, shapes, recorder).emit()
+def emit_group(
+    dialect: CpuDialect, nodes: list[Node], shapes: Uniformity, recorder: Function | None, unroll: bool
+) -> None:
+    """Write the body of the tile function. `recorder` takes the words of a failed check.
+
+    `unroll` repeats each phase for each gang, so that values stay in registers across barriers.
+    """
+    _Group(dialect, nodes, shapes, recorder, unroll).emit()
 
 
 class _Group:
-    def __init__(self, dialect: CpuDialect, nodes: list[Node], shapes: Uniformity, recorder: Function | None) -> None:
+    def __init__(
+        self, dialect: CpuDialect, nodes: list[Node], shapes: Uniformity, recorder: Function | None, unroll: bool
+    ) -> None:
         self.writer, self.shapes, self.recorder = dialect.writer, shapes, recorder
         self.plan, self.gang = Plan(nodes, shapes), Gang(dialect, shapes)
         self.gangs = -(-shapes.items // shapes.lanes)
+        self.unrolled = self.gangs == 1 or unroll
         for value in self.plan.saved:
             copies = 1 if shapes[value].level == GROUP else self.gangs
             self.gang.cells[value] = Cell(self.gang, self.gang.part_types(value), copies)
@@ -44,7 +51,7 @@ class _Group:
             if cell.gangs == 1:
                 cell.clear()
         if self.alive:
-            with w.counting(integer(0), integer(self.gangs)) as self.gang.index:
+            for self.gang.index in self._each_gang():
                 self.alive.store(self.gang.explicit(None))
         self._steps(self.plan.steps, "")
         w.fall_into("finished")
@@ -95,7 +102,7 @@ class _Group:
     def _phase(self, phase: Phase) -> None:
         w, gang, survivors = self.writer, self.gang, self.writer.alloca("i1")
         w.store(integer(0, 1), survivors)
-        with w.counting(integer(0), integer(self.gangs)) if self.gangs > 1 else nullcontext(integer(0)) as gang.index:
+        for gang.index in self._each_gang():
             end = w.fresh()
             with w.scope():
                 self.control.run(phase.nodes, self._living_lanes(end), end, self._save)
@@ -104,6 +111,13 @@ class _Group:
             w.fall_into(end)
         if _retires(phase):
             w.leave_if(w.binary("xor", w.load("i1", survivors), 1), "finished")
+
+    def _each_gang(self) -> Iterator[Operand]:
+        if self.unrolled:
+            yield from map(integer, range(self.gangs))
+        else:
+            with self.writer.counting(integer(0), integer(self.gangs)) as index:
+                yield index
 
     def _living_lanes(self, end: str) -> Mask:
         if self.alive is None:

@@ -89,9 +89,13 @@ class _Access:
             return self._windows(windows, firsts, mask)
 
         masks_are_cheap = self.machine.avx512 or (self.machine.width == 8 and self.loads and self.size >= 4)
+        # Masked loads do not train AMD's prefetchers, which makes streaming through memory nearly three times slower.
+        masks_are_cheap &= self.pointer.type.space in ("local", "private")
         if self.mask is None or windows.span == 1 or (masks_are_cheap and windows.dense):
             return emit(self.mask)
         partial = (lambda: emit(self.mask)) if windows.dense else self._scattered
+        if self.mask is self.gang.partial_mask:
+            return partial()
         return self._either(self.gang.all(self.mask), lambda: emit(None), partial)
 
     def _windows(self, windows: Windows, firsts: Vectors, mask: Mask) -> Vectors:
