@@ -48,6 +48,7 @@ class Traits:
     cooperative: bool  # has a grid barrier
     written: frozenset[int]  # the pointer parameters that it may write through, by position among the IR's
     read: frozenset[int]
+    rank: int = 1  # how many axes it asks about
 
 
 @dataclass(frozen=True, slots=True)
