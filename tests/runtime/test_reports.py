@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -42,7 +44,9 @@ def test_a_fault_outlives_its_kernel(any_queue):
     for size in (1, 1, 1, 2):
         any_queue.wait()
         twin(out, places, global_size=size)
+    twin.cycle = twin
     del twin
+    gc.collect()
     with pytest.raises(nd.KernelError, match="out of range"):
         any_queue.wait()
 

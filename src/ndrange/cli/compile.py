@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     Job = tuple[Code, Facts]
 
-DEFAULT_LOCAL_SIZE = (256,)
+DEFAULT_LOCAL_SIZES = {1: (256,), 2: (16, 16), 3: (8, 8, 4)}
 
 
 def compile_file(
@@ -71,7 +71,7 @@ def _read_local_size(text: str | None) -> tuple[int, ...]:
 
 
 def _source_jobs(file: Path, options: str, local_size: tuple[int, ...]) -> list[Job]:
-    """Nothing is known of the launches, so the code assumes nothing of the arguments and is right for any rank."""
+    """Nothing is known of the launches, so the code assumes nothing of the arguments."""
     from ndrange.compiler.artifacts import Facts
     from ndrange.runtime.code import Code
     from ndrange.runtime.geometry import pad
@@ -82,8 +82,10 @@ def _source_jobs(file: Path, options: str, local_size: tuple[int, ...]) -> list[
         print(program.log, file=sys.stderr)
     jobs = []
     for code in (Code(program.unit, name) for name in program.kernel_names):
-        size = code.signature.required_local_size or pad(local_size or DEFAULT_LOCAL_SIZE)
-        facts = Facts(len(local_size) or 3, size if code.traits.observes_groups else None, code.sub_group_size)
+        rank = max(len(local_size), code.traits.rank)
+        size = code.signature.required_local_size or pad(local_size or DEFAULT_LOCAL_SIZES[rank])
+        rank = max([rank, *(axis + 1 for axis in range(3) if size[axis] > 1)])
+        facts = Facts(rank, size if code.traits.observes_groups else None, code.sub_group_size)
         jobs.append((code, facts))
     return jobs
 

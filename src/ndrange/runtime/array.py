@@ -156,7 +156,7 @@ class Array(Resource):
         device = self.__dlpack_device__()
         wanted = tuple(request.get("dl_device") or device)
         if wanted == device and not request.get("copy"):
-            return dlpack.export(self._export(), device, max_version)
+            return dlpack.export(self._export().view(Layout), device, max_version)
         if wanted != (dlpack.DEVICE_TYPES["cpu"], 0) or request.get("copy") is False:
             raise BufferError(f"cannot export an array on {self.device} to DLPack device {wanted} as asked")
         return dlpack.export(self.numpy(), wanted, max_version)

@@ -21,7 +21,8 @@ from ndrange.runtime.reports import Report
 
 MAX_VARIANTS_IN_FLIGHT = 256
 
-_channels: set[weakref.ref[Channel]] = set()
+# Each channel's `variants`. Held from here, they are never collected in one garbage cycle with a busy channel.
+_channels: dict[weakref.ref[Channel], set[object]] = {}
 
 
 class Position:
@@ -48,8 +49,8 @@ class Channel:
         self.fault: KernelError | None = None  # read, and not yet raised
         self.variants: set[object] = set()  # that may be running
         self._retained: deque[tuple[Position, object]] = deque()
-        self.token = weakref.ref(self, _channels.discard)
-        _channels.add(self.token)
+        self.token = weakref.ref(self)
+        _channels[self.token] = self.variants
 
     def retain(self, value: object) -> None:
         """Keep `value` until the work so far is done."""
@@ -77,9 +78,11 @@ class Channel:
         if self.fault or self.variants or self._retained or not self.report.is_empty():
             with self.lock:
                 self.collect()
-                fault, self.fault = self.fault, None
-            if fault:
-                raise fault
+                try:
+                    if self.fault:
+                        raise self.fault
+                finally:
+                    self.fault = None
 
     def flush(self) -> None:
         """A last `wait`, for when nobody is there to catch its errors."""
@@ -96,6 +99,7 @@ class Channel:
         if hasattr(self, "token") and not sys.is_finalizing():
             self.flush()
             self.stream.close()
+            del _channels[self.token]
 
 
 def _live_channels() -> list[Channel]:

@@ -50,7 +50,7 @@ def copy(queue: Queue, target: Any, source: Any, wait_for: Sequence[Event]) -> E
 def fill(queue: Queue, target: Any, value: Any, wait_for: Sequence[Event]) -> Event:
     target = _operand(target, queue, "target")
     element = np.zeros((), target.dtype)
-    if np.ndim(value) and not isinstance(value, tuple):
+    if not isinstance(value, tuple) and np.ndim(value):
         raise TypeError("`fill` takes one value; use `copy` for an array")
     try:
         element[()] = value

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import functools
 import struct
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -56,18 +57,21 @@ class Source:
         return self.follow(slot_offset(cls, name), getattr(self.value, name))
 
 
+class Kept(list[Any]):
+    """The objects whose addresses are in a plan. Unlike the plan, it can be weakly referenced."""
+
+
 class Plan(bytes):
     """See `tables`."""
 
-    kept: list[Any]
-    queue: Queue
-    variant: Variant
+    kept: Kept
 
-    def __del__(self) -> None:
-        # The launcher does not tell the queue what it has started.
-        channel = self.queue.channel
-        if channel is not None and not channel.immediate:
-            channel.variants.add(self.variant)
+
+def _retire(token: weakref.ref[Channel], variant: Variant) -> None:
+    """The launcher does not tell the queue what it starts, so a plan's variant may be running when the plan dies."""
+    channel = token()
+    if channel is not None and not channel.immediate:
+        channel.variants.add(variant)
 
 
 class PlanWriter:
@@ -77,7 +81,7 @@ class PlanWriter:
         self.keywords = {name: Source(keywords[name], index) for index, name in enumerate(keywords, len(arguments))}
         self._channel = self.queue.open_channel()
         self._steps: list[bytes] = []
-        self._kept: list[Any] = []
+        self._kept = Kept()
 
     def kernel_arguments(self, named: Mapping[str, Any]) -> tuple[tuple[Source, ...], dict[str, Source]]:
         return self.positional, {name: self.keywords[name] for name in named}
@@ -274,8 +278,9 @@ class PlanWriter:
         }
         header = np.array(tuple(fields[name] for name in tables.PLAN.names or ()), tables.PLAN)
         plan = Plan(b"".join([header.tobytes(), *self._steps, frame]))
-        plan.kept, plan.queue, plan.variant = self._kept, self.queue, launch.variant
         self.keep(binding.code.variables)
+        plan.kept = self._kept
+        weakref.finalize(plan.kept, _retire, channel.token, launch.variant).atexit = False
         return plan
 
 
