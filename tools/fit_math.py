@@ -158,11 +158,11 @@ POLYNOMIALS = {
     "EXP2": ("2**r = 1 + r P(r)", exponential(2), (-0.5, 0.5), {4: 5, 8: 11}),
     "EXP10": ("10**r = 1 + r P(r)", exponential(10), (-0.1506, 0.1506), {4: 6, 8: 11}),
     "EXPM1": ("e**r - 1 = r + r**2 P(r)", remainder(mp.expm1, lambda r: r, 2), (-0.351, 0.351), {4: 5, 8: 10}),
-    "LOG1P": ("log(1 + f) = f + f**2 P(f)", (log1p_remainder, log1p_weight), (-0.25, 0.5), {4: 8, 8: 20}),
+    "LOG1P": ("log(1 + f) = f + f**2 P(f)", (log1p_remainder, log1p_weight), (-0.25, 0.5), {4: 8}),
     "LOG_RATIO": (
         "log((2 + s) / (2 - s)) = s + s**3 P(s**2)",
         odd(lambda s: 2 * mp.atanh(s / 2)),
-        (0, 0.1178),
+        {4: (0, 0.1178), 8: (0, 0.16)},
         {4: 4, 8: 8},
     ),
     "SIN": ("sin(r) = r + r**3 P(r**2)", odd(mp.sin), (0, 0.632), {4: 3, 8: 6}),
@@ -246,7 +246,7 @@ def main():
         for size, count in counts.items():
             low, high = interval[size] if isinstance(interval, dict) else interval
             rows[size], error = fit(function, weight, low, high, count, TYPES[size])
-            print(f"{name} f{size}: {error / np.finfo(TYPES[size]).epsneg:.3f} ULP at worst")
+            print(f"{name} f{size}: {error / np.finfo(TYPES[size]).epsneg:.3g} ULP at worst")
         tables.append(table(name, formula, rows))
     for name, (number, count) in SUMS.items():
         tables.append(table(name, "", {size: split(number, count, type) for size, type in TYPES.items()}))

@@ -1,4 +1,4 @@
-"""Logarithms. Each splits its argument as `2**e * (1 + f)` with a small `f`, and needs no division."""
+"""Logarithms. Each splits its argument as `2**e * (1 + f)` with a small `f`."""
 
 from __future__ import annotations
 
@@ -47,18 +47,18 @@ def log2(x: Any) -> Any:
 def log10(x: Any) -> Any:
     f, e = _split(x, 0.75)
     high, low = pick(x, LOG10_2)
-    tail = fma(f * f * _LOG10_E, polynomial(f, LOG1P), e * low)
-    return fma(e, high, fma(f, _LOG10_E, tail))
+    a, b = _log1p_tail(f)
+    return fma(e, high, fma(f, _LOG10_E, fma(a * _LOG10_E, b, e * low)))
 
 
 @widens_half
 def log1p(x: Any) -> Any:
-    mantissa, rounded = format_of(x).mantissa, 1 + x
-    exponent = (bits_of(rounded) - bits_of(like(x, 0.75))) >> mantissa
+    rounded = 1 + x
+    exponent = (bits_of(rounded) - bits_of(like(x, 0.75))) & -(1 << format_of(x).mantissa)
     # f = x / 2**e + (1 / 2**e - 1) is exact wherever it matters. Four times 1 / 2**e is never subnormal.
-    scaled = bitcast(bits_of(x) - (exponent << mantissa), dtype_of(x))
-    four = bitcast(bits_of(like(x, 4.0)) - (exponent << mantissa), dtype_of(x))
-    result = fma(like(x, np.int32(exponent)), _LN_2, _log1p_reduced(scaled + fma(four, 0.25, -1.0)))
+    scaled = bitcast(bits_of(x) - exponent, dtype_of(x))
+    four = bitcast(bits_of(like(x, 4.0)) - exponent, dtype_of(x))
+    result = fma(_exponent_as_float(exponent), _LN_2, _log1p_reduced(scaled + fma(four, 0.25, -1.0)))
     return copysign(result, x) if _is_positive_normal(rounded) else _special_logarithm(rounded)
 
 
@@ -85,7 +85,17 @@ def log_as_sum(x: Any) -> tuple[Any, Any]:
 
 
 def _log1p_reduced(f: Any) -> Any:
-    return fma(f * f, polynomial(f, LOG1P), f)
+    return fma(*_log1p_tail(f), f)
+
+
+def _log1p_tail(f: Any) -> tuple[Any, Any]:
+    """Two factors of `log(1 + f) - f`. In float64 a division is cheaper than the twelve terms that it saves."""
+    if is_single(f):
+        return f * f, polynomial(f, LOG1P)
+    minus_half = -0.5 * f
+    s = f / (1 - minus_half)
+    square = s * s
+    return s, fma(square, polynomial(square, LOG_RATIO), minus_half)
 
 
 def _split(x: Any, least: float) -> tuple[Any, Any]:
@@ -99,10 +109,18 @@ def _split(x: Any, least: float) -> tuple[Any, Any]:
 
 
 def _split_normal(x: Any, least: float) -> tuple[Any, Any]:
-    mantissa, origin = format_of(x).mantissa, bits_of(like(x, least))
+    origin = bits_of(like(x, least))
     distance = bits_of(x) - origin
-    fraction = bitcast((distance & ((1 << mantissa) - 1)) + origin, dtype_of(x))
-    return fraction - 1, like(x, np.int32(distance >> mantissa))
+    fraction = bitcast((distance & ((1 << format_of(x).mantissa) - 1)) + origin, dtype_of(x))
+    return fraction - 1, _exponent_as_float(distance)
+
+
+def _exponent_as_float(bits: Any) -> Any:
+    """What stands above the mantissa, as a signed number. Few SIMD units shift or convert signed 64-bit integers."""
+    if is_single(bits):
+        return np.float32(bits >> 23)
+    biased = bitcast(bits, np.uint64) >> 52 ^ bitcast(np.float64(2.0**52 + 2048), np.uint64)
+    return bitcast(biased, np.float64) - (2.0**52 + 2048)
 
 
 def _is_positive_normal(x: Any) -> Any:

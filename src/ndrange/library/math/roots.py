@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from ndrange.language.primitives import bitcast, dtype_of, op
-from ndrange.library.math.base import INF, copysign, fma, format_of, is_single, like, sqrt, widens_half
+from ndrange.library.math.base import INF, copysign, fma, format_of, horner, is_single, like, sqrt, widens_half
+
+# Of ((1 - e) ** (-1/3) - 1) / e
+_SERIES = (1 / 3, 2 / 9, 14 / 81)
 
 
 @widens_half
@@ -44,15 +45,14 @@ def rhypot(*sides: Any) -> Any:
 
 
 def _rough_inverse_cbrt(a: Any) -> Any:
-    """`a ** (-1/3)` to over half the precision. Dividing the bits by -3 gets within 3.5%; a series does the rest."""
+    """`a ** (-1/3)` to over half the precision. Dividing the bits by -3 gets within 4%; a series does the rest."""
     format = format_of(a)
-    dropped = 8 * format.size - 32
-    origin = int((4 * format.bias / 3 - 0.0662) * 2 ** (format.mantissa - dropped))
-    top = np.uint32(bitcast(a, format.unsigned) >> dropped)
-    y = bitcast(format.unsigned(origin - top // 3) << dropped, dtype_of(a))
-    for _ in (1,) if is_single(a) else (1, 2):
+    half_width = 4 * format.size
+    third = (bitcast(a, format.unsigned) >> half_width) * (2**half_width // 3)
+    y = bitcast(int((4 * format.bias / 3 - 0.068) * 2**format.mantissa) - third, dtype_of(a))
+    for terms in (3,) if is_single(a) else (3, 2):
         error = fma(-a * y, y * y, 1.0)
-        y = fma(y * error, fma(fma(error, 14 / 81, 2 / 9), error, 1 / 3), y)
+        y = fma(y * error, horner(error, _SERIES[:terms]), y)
     return y
 
 
