@@ -25,6 +25,9 @@ class Program:
     num_groups: int
     local_size: int
     seed: int
+    rows: int  # a group has this many along dimension 1
+    uses_groups: bool
+    may_fault: bool
 
     def arguments(self):
         """Fresh, and the same each time. `same` is equal across a group, though the compiler cannot know that."""
@@ -35,7 +38,13 @@ class Program:
         return inputs, outputs, np.zeros((4, 5), np.int32), same, int(chance.integers(1, 9))
 
     def launch(self):
-        return {"global_size": self.num_groups * self.local_size, "local_size": self.local_size}
+        width = self.local_size // self.rows
+        sizes = {"global_size": (self.num_groups * width, self.rows), "local_size": (width, self.rows)}
+        return {name: size if self.rows > 1 else size[0] for name, size in sizes.items()}
+
+    def free_launch(self):
+        """Leaves the local size to the runtime if the kernel does not depend on it."""
+        return self.launch() if self.uses_groups else {"global_size": self.launch()["global_size"]}
 
 
 def _numbers(chance, dtype, shape):
@@ -67,26 +76,48 @@ class _Writer:
         self.dtypes = [self.chance.choice(kinds) for kinds in (INTEGERS, INTEGERS + FLOATS, ("int32", "float32"))]
         self.local_size = self.chance.choice((1, 3, 7, 16, 32, 33, 40, 64))
         self.synchronises = self.chance.random() < 0.6
+        self.uses_groups = self.synchronises or self.chance.random() < 0.3
+        self.rows = self.chance.choice([rows for rows in (1, 1, 1, 2, 3, 8, 11) if self.local_size % rows == 0])
+        self.may_fault = self.chance.random() < 0.15
         self.returns = self.chance.random() < 0.4
         self.lines, self.depth, self.counters, self.uniform_counters = [], 1, [], []
         self.together, self.loop = True, None
 
     def program(self):
-        self.write("i, t, g = nd.global_id(0), nd.local_id(0), nd.group_id(0)")
+        self.write_positions()
         self.write("a0, a1, a2 = inputs")
         self.write("w, own = i % 7, nd.private_array(4, a1.dtype)")
         self.write("own[:] = 1")
         for k in range(3):
             self.write(f"v{k} = a{k}[i, {k}]")
         if self.synchronises:
-            self.write("tile = nd.local_array(nd.local_size(0), a2.dtype)")
+            self.write("tile = nd.local_array(nd.local_size(0) * nd.local_size(1), a2.dtype)")
             self.write("tile[t] = v2")
         self.block(self.chance.randint(4, 8))
         for k in range(3):
             self.write(f"outputs[{k}][i, 0] = v{k}")
         self.write("outputs[0][i, 2] = w % 100")
         source = "\n".join(["def kernel(inputs, outputs, bins, same, n):", *self.lines, ""])
-        return Program(source, self.dtypes, self.chance.randint(1, 3), self.local_size, self.seed)
+        return Program(
+            source,
+            self.dtypes,
+            self.chance.randint(1, 3),
+            self.local_size,
+            self.seed,
+            self.rows,
+            self.uses_groups,
+            self.may_fault,
+        )
+
+    def write_positions(self):
+        if self.rows > 1 and self.uses_groups:
+            self.write("t, g = nd.local_id(1) * nd.local_size(0) + nd.local_id(0), nd.group_id(0)")
+            self.write(f"i = g * {self.local_size} + t")
+        elif self.uses_groups:
+            self.write("i, t, g = nd.global_id(0), nd.local_id(0), nd.group_id(0)")
+        else:
+            self.write("i = nd.global_id(1) * nd.global_size(0) + nd.global_id(0)")
+            self.write("t, g = nd.global_id(0), nd.global_id(1)")
 
     def write(self, line):
         self.lines.append("    " * self.depth + line)
@@ -256,6 +287,7 @@ class _Writer:
             lambda: f"a{k}[{self.small(0)} % len(a{k}), -1]",
             lambda: f"(a{k}[i + {offset}][1] if 0 <= i + {offset} < len(a{k}) else v{k})",
             lambda: f"np.{dtype}({self.chance.randint(0, 100)})",
+            lambda: f"a{k}[i + {abs(offset) if self.may_fault else offset % 4}, 0]",
         )
 
     def cast(self, dtype, depth):
@@ -288,11 +320,13 @@ def _item(kernel, program, group, t, tile):
         return lambda array, index, value: array.__setitem__(index, function(array[index], value))
 
     updates = {"add": np.add, "min": np.minimum, "max": np.maximum, "xor": np.bitwise_xor}
+    width = program.local_size // program.rows
     names = types.SimpleNamespace(
-        global_id=lambda _: group * program.local_size + t,
-        local_id=lambda _: t,
+        global_id=(group * width + t % width, t // width).__getitem__,
+        global_size=(program.num_groups * width, program.rows).__getitem__,
+        local_id=(t % width, t // width).__getitem__,
         group_id=lambda _: group,
-        local_size=lambda _: program.local_size,
+        local_size=(width, program.rows).__getitem__,
         local_array=lambda *_: tile,
         private_array=np.zeros,
         atomic=types.SimpleNamespace(**{name: update(function) for name, function in updates.items()}),

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from language.harness import assert_like_python, define, interpreted, translate
+from language.harness import assert_like_python, define, interpreted, on_device, translate
 
 import ndrange as nd
 from ndrange.frontends.python.arguments import array_type, classify, constant_type
@@ -145,6 +145,18 @@ def test_only_what_a_shape_needs_is_compiled_in():
     assert translation.local_size == (8, 1, 1)
     interpreted(kernel, a, 1, 100)
     assert a[0, 0] == 118
+
+
+def test_a_private_array_in_a_group_of_one(queue):
+    def kernel(out):
+        own = nd.private_array(4, np.int16)
+        own[:] = 1
+        nd.barrier()
+        out[nd.group_id(0)] = own[0] + own[nd.group_id(0)]
+
+    out = np.zeros(3)
+    on_device(queue, kernel, out, num_groups=3, local_size=1)
+    assert out.tolist() == [2, 2, 2]
 
 
 def test_atomics():

@@ -204,6 +204,15 @@ def test_an_unassigned_variable_faults_as_in_python():
         interpreted(kernel, np.int32([-1]), results(1))
 
 
+def test_a_variable_may_be_assigned_by_an_earlier_iteration():
+    def kernel(a, out):
+        for k, value in enumerate(a):
+            out[k] = value - previous if k else 0  # noqa: F821
+            previous = value  # noqa: F841
+
+    assert_like_python(kernel, np.float32([1, 2.1, 4.3]), np.zeros(3))
+
+
 def test_long_sums_and_chains_fit_the_stack():
     chain = "".join(f"    elif n == {k}:\n        out[1] = {k}\n" for k in range(1, 300))
     kernel = define(f"def kernel(n, out):\n    out[0] = {' + '.join('n' * 900)}\n    if n == 0:\n        pass\n{chain}")

@@ -11,6 +11,8 @@ import pytest
 from language.generator import generate, run_in_python
 from language.harness import define, interpreted, on_device
 
+import ndrange as nd
+
 
 def seeds(default):
     return range(*map(int, os.environ.get("NDRANGE_TEST_SEEDS", default).split(":")))
@@ -18,7 +20,11 @@ def seeds(default):
 
 def results(program, run):
     _, outputs, bins, *_ = arguments = program.arguments()
-    run(arguments)
+    try:
+        run(arguments)
+    except (nd.KernelError, IndexError):
+        assert program.may_fault, program.source
+        return ("a fault",) * 4
     return *outputs, bins
 
 
@@ -43,4 +49,6 @@ def test_the_interpreter_agrees_with_python(seed):
 def test_a_device_agrees_with_the_interpreter(queue, seed):
     program = generate(seed)
     kernel = define(program.source)
-    assert_same(program, results(program, lambda arguments: on_device(queue, kernel, *arguments, **program.launch())))
+    assert_same(
+        program, results(program, lambda arguments: on_device(queue, kernel, *arguments, **program.free_launch()))
+    )

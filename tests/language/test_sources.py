@@ -125,6 +125,18 @@ def test_a_captured_array_is_a_hidden_argument():
     assert first_result(kernel) == 12
 
 
+def test_a_captured_record_is_a_view():
+    records = np.zeros(2, "u1,f8")
+    record = records[1]
+
+    def kernel(out):
+        out[0] = record["f1"]
+
+    (hidden,) = translate(kernel, np.zeros(1)).arrays
+    records["f1"] = 4
+    assert first_result(kernel) == hidden["f1"] == 4
+
+
 def test_translation_is_deterministic():
     def kernel(out, n):
         a = b = c = d = 0

@@ -29,6 +29,7 @@ _PURE = (np.dtype, np.finfo, np.iinfo, np.result_type, np.promote_types, np.issu
 _ADVICE = {
     "empty": "use nd.private_array or nd.local_array",
     "zeros": "use nd.private_array or nd.local_array, and fill it with `a[:] = 0`",
+    **dict.fromkeys(("sum", "prod", "mean", "min", "max", "dot", "norm"), "write a loop over the elements"),
     "array": "use a tuple, or make the array outside the kernel",
 }
 

@@ -22,7 +22,7 @@ from ndrange.frontends.python.arguments import (
     natural_alignment,
 )
 from ndrange.frontends.python.emitter import Emitter, add_variable
-from ndrange.frontends.python.values import Array, Memory, like
+from ndrange.frontends.python.values import Array, Memory, Record, like
 from ndrange.ir import Variable
 
 _FIXED_PACKAGES = ("builtins", "cmath", "math", "ndrange", "numpy", "operator", "_operator")
@@ -90,6 +90,10 @@ class Captures:
             return self._record(Capture("items", value, None, tuple(value)))
         if isinstance(value, tuple):
             return like(value, [self.adopt(item) for item in value])
+        if isinstance(value, np.void) and value.dtype.names is not None:
+            # A record may be a view of an array that changes.
+            whole = self._adopt(np.ndarray((), value.dtype, buffer=value.data))
+            return Record(whole.dtype, whole.address, whole.align, writable=False)
         if isinstance(value, np.ndarray) and self.emit.dialect.trusted:
             return self.table(value, value.dtype)
         try:

@@ -65,7 +65,7 @@ def _from_integer(emit: Emitter, value: int, target: NumberType, wrap: bool) -> 
         if target.held is I64 and target.signed:
             emit.defer(f"{text} does not fit in 64 signed bits", "for unsigned arithmetic, use np.uint64")
         else:
-            emit.defer(f"{text} does not fit in {target}", f"convert the {target} to a type that holds it")
+            emit.defer(f"{text} does not fit in {target}", f"use a type that holds it in place of {target}")
     return Scalar(target, Const(target.held, value))
 
 

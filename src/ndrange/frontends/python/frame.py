@@ -13,16 +13,18 @@ from ndrange.frontends.python.conversion import convert
 from ndrange.frontends.python.emitter import Emitter
 from ndrange.frontends.python.liveness import FunctionNode
 from ndrange.frontends.python.merging import Path, Variables, merge
-from ndrange.frontends.python.promotion import NumberType
+from ndrange.frontends.python.promotion import LITERAL, NumberType
 from ndrange.frontends.python.source import SourceFile
-from ndrange.frontends.python.values import UNBOUND, Closure, Conflict, MaybeUnbound, describe, type_of
-from ndrange.ir import Location
+from ndrange.frontends.python.values import UNBOUND, Closure, Conflict, MaybeUnbound, Scalar, describe, type_of
+from ndrange.ir import I64, Block, Location, Undef
 
 RESULT = "return"  # the variable that holds an expression's or a function's result; no user's can have this name
 
 
 @dataclass(slots=True)
 class Loop:
+    start: Block
+    assigned: frozenset[str]
     breaks: list[Path] = field(default_factory=list)
     continues: list[Path] = field(default_factory=list)
 
@@ -116,16 +118,26 @@ class Frame:
 
     def _read_local(self, name: str) -> Any:
         value = self.variables.get(name, UNBOUND)
+        unassigned = f"`{name}` is used before it is assigned"
+        if value is UNBOUND and self._may_come_round(name):
+            # A stand-in gets this attempt at the loop to its end, so that the next one knows the variable's type.
+            self.emit.defer(unassigned)
+            return Scalar(LITERAL, Undef(I64))
         if value is UNBOUND:
-            raise self.emit.error(f"`{name}` is used before it is assigned")
+            raise self.emit.error(unassigned)
         if isinstance(value, Conflict):
             raise self.emit.error(f"`{name}` is {value.reason}", value.hint)
         if isinstance(value, MaybeUnbound):
-            self.emit.check(value.bound, "assert", f"`{name}` is used before it is assigned")
+            self.emit.check(value.bound, "assert", unassigned)
             value = value.value
         self._read.add(name)
         declared, type = self.types.get(name), type_of(value)
         return value if None in (declared, type) or declared is type else convert(self.emit, value, self.types[name])
+
+    def _may_come_round(self, name: str) -> bool:
+        """Whether the read is under a condition, in a loop that may have assigned the variable on an earlier turn."""
+        block = self.emit.builder.block
+        return any(name in loop.assigned and block is not loop.start for loop in self.loops)
 
     def _declare(self, name: str, value: Any) -> Any:
         type, before = type_of(value), self.types.get(name)

@@ -95,7 +95,7 @@ def _unroll(frame: Frame, node: ast.For, sequence: Any, count: int) -> tuple[lis
 
 
 def _run_body(frame: Frame, node: ast.While | ast.For) -> Loop:
-    frame.loops.append(loop := Loop())
+    frame.loops.append(loop := Loop(frame.emit.builder.block, frame.liveness.assigned[node]))
     statements.run(frame, node.body)
     frame.loops.pop()
     loop.continues += frame.leave()
@@ -167,7 +167,7 @@ def _repeat(
         jump(emit, meeting, entry, head, templates)
         emit.builder.block, frame.variables = head, unchanged | templates
         entering, finished = test()
-        loop = _run_body(frame, node) if frame.resume(entering) else Loop()
+        loop = _run_body(frame, node) if frame.resume(entering) else Loop(head, assigned)
         frame.at(node)
         if not frame.resume(loop.continues, live):
             break

@@ -10,7 +10,7 @@ from ndrange.frontends.python import attributes, expressions, indexing, loops, m
 from ndrange.frontends.python.frame import RESULT, Frame
 from ndrange.frontends.python.merging import Path
 from ndrange.frontends.python.operators import BINARY
-from ndrange.frontends.python.values import Array, Memory, Record, Zip, describe
+from ndrange.frontends.python.values import UNBOUND, Array, Memory, Record, Zip, describe
 from ndrange.ir import FALSE, Const, ops
 
 _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
@@ -130,6 +130,8 @@ def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
 
 def _update(frame: Frame, node: ast.AugAssign) -> None:
     emit, target = frame.emit, node.target
+    if isinstance(target, ast.Name) and frame.variables.get(target.id, UNBOUND) is UNBOUND:
+        raise emit.error(f"`{target.id}` is used before it is assigned", "give it a first value")
     place = None if isinstance(target, ast.Name) else _place(frame, target)
     old = expressions.evaluate(frame, target) if place is None else memory.load(emit, place)
     operand = expressions.evaluate(frame, node.value)

@@ -187,4 +187,4 @@ def describe(value: Any) -> str:
         return "a function"
     if isinstance(value, Symbolic):
         return "an iterator" if isinstance(value, Zip) else f"a {type(value).__name__.lower()}"
-    return "a string" if isinstance(value, str) else f"a `{type(value).__name__}` object"
+    return "a string" if isinstance(value, str) else f"an object of type `{type(value).__name__}`"
