@@ -16,12 +16,7 @@ def pytest_configure(config):
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
 
 
-def pytest_generate_tests(metafunc):
-    if "device" in metafunc.fixturenames and "queue" in metafunc.fixturenames:
-        metafunc.parametrize("device", nd.devices(), ids=str, indirect=True)
-
-
-@pytest.fixture
+@pytest.fixture(params=nd.devices(), ids=str)
 def device(request):
     return request.param
 

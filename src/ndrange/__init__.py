@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         local_size,
         num_groups,
         private_array,
+        rsqrt,
         sub_group,
     )
     from ndrange.runtime.array import Array
@@ -47,7 +48,7 @@ __all__ = [
     "KernelError", "KernelInfo", "Local", "OutOfMemoryError", "Program", "Queue", "UnsupportedError", "asarray",
     "atomic", "barrier", "default_queue", "devices", "empty", "fence", "full", "global_id", "global_size",
     "grid_barrier", "group", "group_id", "kernel", "local_array", "local_id", "local_size", "num_groups",
-    "private_array", "sub_group", "zeros",
+    "private_array", "rsqrt", "sub_group", "zeros",
 ]  # fmt: skip
 
 # Where the names are that `language` does not have. Each module is imported when one of its names is first used.

@@ -19,6 +19,13 @@ def discrete_device():
     poser.properties = dataclasses.replace(
         adapter.properties, kind="gpu", shares_host_memory=False, max_groups=(2**31 - 1, 65535, 65535)
     )
+
+    def create_stream():
+        stream = adapter.create_stream()
+        stream.immediate = False
+        return stream
+
+    poser.create_stream = create_stream
     return nd.Device(poser)
 
 

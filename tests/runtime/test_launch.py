@@ -1,4 +1,5 @@
 import gc
+import pickle
 import weakref
 
 import numpy as np
@@ -229,3 +230,9 @@ def test_a_closed_kernel_is_refused(queue):
             twin(x, x, global_size=4)
     with pytest.raises(ValueError, match="closed"):
         twin(x, x, global_size=4)
+
+
+def test_only_python_kernels_can_be_pickled(queue):
+    with pytest.raises(TypeError, match="cannot be pickled"):
+        pickle.dumps(nd.zeros(4, queue=queue))
+    assert add.__reduce__() == "add"

@@ -119,3 +119,50 @@ def test_a_fork_gets_workers_of_its_own(run_script):
     """
     result = run_script(source, NDRANGE_NUM_THREADS="5")
     assert result.stdout == "[6] 5\n[3]\n", result.stderr
+
+
+def test_each_item_runs_once_however_the_threads_share_them(run_script):
+    source = """
+        @nd.kernel
+        def even(x):
+            x[nd.global_id(0)] += 1
+
+        @nd.kernel
+        def uneven(x):
+            for _ in range(nd.global_id(0) % 3):
+                x[nd.global_id(0)] += 1
+
+        for size in np.random.default_rng(0).integers(1, 2 ** np.arange(1, 22).repeat(3), endpoint=True).tolist():
+            x = np.zeros(size, np.int32)
+            even(x, global_size=size)
+            uneven(x, global_size=size)
+            assert np.array_equal(x, 1 + np.arange(size) % 3), size
+    """
+    result = run_script(source, NDRANGE_NUM_THREADS="70")
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_programs_own_handler_gets_the_first_ctrl_c_and_whole_results(run_script):
+    result = run_script("""
+        import os, signal, threading, time
+        signal.signal(signal.SIGINT, lambda *_: print("handled"))
+
+        @nd.kernel
+        def spin(state):
+            nd.atomic.store(state, 1, 1)
+            while nd.atomic.load(state, 0) == 0:
+                pass
+            state[2] = 7
+
+        def press_then_release():
+            while not state[1]:
+                time.sleep(0.001)
+            signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+            state[0] = 1
+
+        state = np.zeros(3, np.int32)
+        threading.Thread(target=press_then_release, daemon=True).start()
+        spin(state, global_size=1)
+        print(state[2])
+    """)
+    assert result.stdout == "handled\n7\n", result.stderr

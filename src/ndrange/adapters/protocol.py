@@ -53,8 +53,7 @@ COMMAND = np.dtype(
 class Shortcut(NamedTuple):
     """`Stream.launch` for native callers: `int64 submit(state, COMMAND *)`, called with the GIL held.
 
-    It returns 0, or -1 with a Python exception set, or a status for `Stream.check`. Where the device shares the host's
-    memory, the kernel has ended by then.
+    It returns 0, or -1 with a Python exception set, or a status for `Stream.check`.
     """
 
     submit: int
@@ -94,6 +93,7 @@ class Stream(Protocol):
     """Work that runs in order. Any call may return before its work is done; host memory must last until then."""
 
     handle: int
+    immediate: bool  # all work, a shortcut's too, ends inside the call that submits it
     control: int  # a zeroed `abi.CONTROL` on the device
     report: int  # a zeroed `abi.REPORT`, at one address for host and device
 

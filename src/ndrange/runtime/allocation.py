@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 import weakref
 from dataclasses import dataclass
 from typing import get_args
 
-from ndrange.adapters.protocol import MemoryKind
+from ndrange.adapters.protocol import Adapter, MemoryKind
 from ndrange.errors import DeviceError, OutOfMemoryError
 from ndrange.runtime.channel import Channel
 from ndrange.runtime.device import Context, Device
+from ndrange.runtime.resource import when_collected
 
 Users = set[weakref.ref[Channel]]
 
@@ -28,16 +28,16 @@ class Memory:
             raise ValueError(f"`kind` must be 'device', 'host' or 'shared', not {kind!r}")
         if kind == "device" and nbytes > device.properties.memory_bytes:
             raise OutOfMemoryError(f"cannot allocate {nbytes:,} bytes: {device} has {device.properties.memory_bytes:,}")
-        self._adapter, self._kind = device.adapter, kind
         self.users: Users = set()
         self.address = device.adapter.allocate(max(nbytes, 1), kind)
+        when_collected(self, _release, device.adapter, self.address, kind, self.users)
 
-    def __del__(self) -> None:
-        if hasattr(self, "address") and not sys.is_finalizing():
-            with contextlib.suppress(DeviceError):
-                for channel in _channels(self.users):
-                    channel.stream.synchronize()
-            self._adapter.free(self.address, self._kind)
+
+def _release(adapter: Adapter, address: int, kind: MemoryKind, users: Users) -> None:
+    with contextlib.suppress(DeviceError):
+        for channel in _channels(users):
+            channel.stream.synchronize()
+    adapter.free(address, kind)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,11 +13,13 @@ import threading
 import warnings
 import weakref
 from collections import deque
+from collections.abc import Callable
 
 from ndrange.adapters.protocol import Marker
 from ndrange.errors import DeviceError, KernelError
 from ndrange.runtime.device import Device
 from ndrange.runtime.reports import Report
+from ndrange.runtime.resource import when_collected
 
 MAX_VARIANTS_IN_FLIGHT = 256
 
@@ -30,10 +32,7 @@ class Position:
 
     def __init__(self, channel: Channel, timed: bool = False) -> None:
         self.marker: Marker = channel.stream.mark(timed)
-
-    def __del__(self) -> None:
-        if hasattr(self, "marker") and not sys.is_finalizing():
-            self.marker.close()
+        when_collected(self, self.marker.close)
 
 
 class Channel:
@@ -45,7 +44,7 @@ class Channel:
         self.stream = device.adapter.create_stream()
         self.report = Report(self.stream)
         self.lock = threading.RLock()
-        self.immediate = device.properties.shares_host_memory  # work ends inside the call that submits it
+        self.immediate = self.stream.immediate
         self.fault: KernelError | None = None  # read, and not yet raised
         self.variants: set[object] = set()  # that may be running
         self._retained: deque[tuple[Position, object]] = deque()
@@ -95,8 +94,8 @@ class Channel:
             finally:
                 self.lock.release()
 
-    def __del__(self) -> None:
-        if hasattr(self, "token") and not sys.is_finalizing():
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:  # `sys` may be gone by then
+        if not is_finalizing() and hasattr(self, "token"):
             self.flush()
             self.stream.close()
             del _channels[self.token]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -20,6 +19,7 @@ from ndrange.runtime.device import Device
 from ndrange.runtime.layout import HostArray, address_of
 from ndrange.runtime.queue import Queue
 from ndrange.runtime.reports import register_sites
+from ndrange.runtime.resource import when_collected
 
 if TYPE_CHECKING:
     from ndrange.runtime.launcher.plan import PlanWriter
@@ -50,10 +50,7 @@ class Variant:
         self._sites = register_sites(compiled.sites)
         check_local_memory(compiled.local_bytes, device)
         self.function = device.adapter.load(compiled)
-
-    def __del__(self) -> None:
-        if hasattr(self, "function") and not sys.is_finalizing():
-            self.function.close()
+        when_collected(self, self.function.close)
 
 
 def check_local_memory(nbytes: int, device: Device) -> None:

@@ -66,7 +66,7 @@ def export(array: HostArray, device: tuple[int, ...], max_version: Any) -> objec
 
 
 def borrow(producer: Any, stream: int) -> tuple[Layout, object]:
-    """The producer's memory, ready for work on `stream`, and the capsule that keeps it.
+    """The producer's memory, ready for work on `stream` unless that is -1, and the capsule that keeps it.
 
     The capsule is never marked as used, so its own destructor ends the loan.
     """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from typing import Any
 
@@ -15,7 +16,7 @@ from ndrange.runtime.device import Device, backend_devices, find_device
 from ndrange.runtime.layout import HostArray, Layout, make_layout
 from ndrange.runtime.queue import Queue
 
-_LEGACY_STREAM = 1
+_LEGACY_STREAM, _NO_ORDERING = 1, -1
 _NEVER_FOREIGN = (np.ndarray, Array, np.generic, int, float, tuple, type, type(None))
 
 
@@ -23,6 +24,11 @@ def is_foreign(value: Any) -> bool:
     if isinstance(value, _NEVER_FOREIGN):
         return False
     return hasattr(value, "__dlpack_device__") or hasattr(value, "__cuda_array_interface__")
+
+
+@functools.cache
+def _cuda_device(index: int) -> Device:
+    return find_device(f"cuda:{index}")
 
 
 def device_of(value: Any) -> Device | None:
@@ -33,7 +39,7 @@ def device_of(value: Any) -> Device | None:
             return None
         if device_type not in dlpack.CUDA_DEVICE_TYPES:
             raise TypeError(f"cannot use a `{type(value).__name__}` on a device of DLPack type {int(device_type)}")
-        return find_device(f"cuda:{index}")
+        return _cuda_device(index)
     address, found = value.__cuda_array_interface__["data"][0], backend_devices("cuda")
     if isinstance(found, str):
         raise DeviceError(f"no cuda device: {found}")
@@ -50,11 +56,13 @@ def adopt(value: Any, queue: Queue) -> Array | HostArray:
         return np.from_dlpack(value)
     if device is not queue.device:
         raise ValueError(f"the `{type(value).__name__}` is on {device} and the queue on {queue.device}")
+    stream = _stream_of(value)
     if hasattr(value, "__dlpack_device__"):
-        layout, lender = dlpack.borrow(value, queue.native_handle)
+        # The queue follows a stream that it knows at each use; the producer must order any other.
+        layout, lender = dlpack.borrow(value, _NO_ORDERING if stream else queue.native_handle)
     else:
         layout, lender = _described_layout(value.__cuda_array_interface__), value
-    return Array(layout, Allocation(queue.context, device, "device", Loan(lender, _stream_of(value))), queue)
+    return Array(layout, Allocation(queue.context, device, "device", Loan(lender, stream)), queue)
 
 
 def _described_layout(interface: dict[str, Any]) -> Layout:

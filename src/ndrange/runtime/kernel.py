@@ -141,6 +141,10 @@ class Kernel(Resource):
     def close(self) -> None:
         self._binder, self._plans = None, Plans()
 
+    def __reduce__(self) -> str:
+        """A Python kernel is pickled by name, as its function would be."""
+        return str(vars(self).get("__qualname__") or Resource.__reduce__(self))
+
     def __repr__(self) -> str:
         return f"<Kernel {self.name}>"
 

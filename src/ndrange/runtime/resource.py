@@ -1,8 +1,15 @@
-"""What all public objects share: they close, harmlessly twice, and work in a `with`."""
+"""How things end. Public objects close, harmlessly twice, and work in a `with`; the rest go with their last user."""
 
 from __future__ import annotations
 
-from typing import Self
+import weakref
+from collections.abc import Callable
+from typing import Any, Self
+
+
+def when_collected(owner: object, release: Callable[..., object], *arguments: Any) -> None:
+    """Not at exit, when other threads may still be at work and the system takes everything back anyway."""
+    weakref.finalize(owner, release, *arguments).atexit = False
 
 
 class Resource:
@@ -16,3 +23,6 @@ class Resource:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> str:
+        raise TypeError(f"a `{type(self).__name__}` stands for part of this process, so it cannot be pickled or copied")

@@ -74,6 +74,8 @@ class CpuMarker:
 
 
 class CpuStream:
+    immediate = True
+
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._control, self._report = Records(abi.CONTROL), memory.Pages(abi.REPORT.itemsize)

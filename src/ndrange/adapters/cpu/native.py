@@ -1,8 +1,11 @@
 """The thread pool's native side, in the kernel language. Workers never touch a Python object.
 
 Each worker has a mailbox. A caller posts its job to the idle ones, works on it too, and then withdraws it from those
-that have not started, so a launch never waits for a thread to wake, and several callers can share the workers. Tiles
-are taken in increasing order: the earliest unfinished one is always running, so a group may wait for an earlier one.
+that have not started, so a launch never waits for a thread to wake, and several callers can share the workers.
+
+The tiles are cut into runs, from which threads take chunks in increasing order. A kernel with an unbounded loop has one
+run: the earliest unfinished tile is then always running, so a group may wait for an earlier one. Any other kernel has
+a run per thread, which each drains before it helps the others, and so finds the last launch's data in its own cache.
 
 Each thread on a job has a seat, which is its part of the stream's scratch memory. A cooperative launch gets a crew:
 new threads, one for each group.
@@ -22,6 +25,7 @@ SHORTEST_CHUNK_NANOSECONDS = 1000.0
 LONGEST_CHUNK_NANOSECONDS = 100_000.0
 CHUNKS_PER_THREAD = 8  # of what remains
 IDLE_YIELDS = 1000  # about a quarter of a millisecond
+MAX_RUNS = 64
 MAX_CREW = 256
 SIGINT, SIG_IGN = 2, 1
 NO_THREADS = 1  # a status of `submit`
@@ -33,12 +37,14 @@ WORKER = np.dtype([("mailbox", "i8"), ("wake_lock", "i8"), ("seat", "i8"), ("pad
 
 FUNCTION = np.dtype([("entry", "i8"), ("seat_bytes", "i8"), ("cost", "f8"), ("unbounded", "i8")])
 
+RUN = np.dtype([("next_tile", "i8"), ("end", "i8"), ("padding", "i8", 14)])
+
 # One per stream, since a stream runs one launch at a time.
 JOB = np.dtype(
     [
-        ("next_tile", "i8"),
+        ("runs", RUN, MAX_RUNS),
+        ("run_count", "i8"),
         ("next_seat", "i8"),
-        ("padding", "i8", 14),
         ("entry", "i8"),
         ("block", "i8"),
         ("tiles", "i8"),
@@ -98,13 +104,15 @@ def _stop_flag(job: Any) -> Any:
 
 def _run_tiles(job: Any, seat: Any) -> None:
     """Take chunks until none is left. They shrink towards the end, so that the threads finish together."""
-    counter = field_pointer(job, "next_tile")
-    while _load(_stop_flag(job)) == 0:
-        count = min(max((job.tiles - _load(counter)) // job.shares, job.shortest), job.longest)
-        first = _add(counter, count)
-        if first >= job.tiles:
-            break
-        host_call(job.entry, None, job.block, first, min(first + count, job.tiles), job.scratch + seat * job.seat_bytes)
+    scratch = job.scratch + seat * job.seat_bytes
+    for turn in range(job.run_count):
+        run = job.runs[(seat + turn) % job.run_count]
+        counter = field_pointer(run, "next_tile")
+        while (left := run.end - _load(counter)) > 0 and _load(_stop_flag(job)) == 0:
+            count = min(max(left // job.shares, job.shortest), job.longest)
+            first = _add(counter, count)
+            if first < run.end:
+                host_call(job.entry, None, job.block, first, min(first + count, run.end), scratch)
 
 
 def serve(worker_address: Any) -> Any:
@@ -206,13 +214,17 @@ def _restore_interrupts() -> Any:
 
 
 def _share_out(job: Any, function: Any, cooperative: Any) -> Any:
-    """Set the bounds on a chunk, and return the number of threads to use."""
-    threads = min(job.tiles, MAX_CREW if cooperative else _pool().worker_count + 1)
+    """Set the runs and the bounds on a chunk, and return the number of threads to use."""
+    threads, runs = min(job.tiles, MAX_CREW if cooperative else _pool().worker_count + 1), 1
     if not cooperative and not function.unbounded:
         threads = min(threads, int(job.tiles * function.cost / SMALL_LAUNCH_NANOSECONDS) + 1)
-    job.shares = threads * CHUNKS_PER_THREAD
+        runs = min(threads, MAX_RUNS)
+    length = (job.tiles + runs - 1) // runs
+    for index in range(runs):
+        job.runs[index].next_tile, job.runs[index].end = index * length, min((index + 1) * length, job.tiles)
+    job.run_count, job.shares = runs, threads * CHUNKS_PER_THREAD // runs
     job.longest = 1 if cooperative else int(LONGEST_CHUNK_NANOSECONDS / function.cost) + 1
-    job.shortest = min(int(SHORTEST_CHUNK_NANOSECONDS / function.cost), job.tiles // job.shares) + 1
+    job.shortest = min(int(SHORTEST_CHUNK_NANOSECONDS / function.cost), length // job.shares) + 1
     return threads
 
 
@@ -226,7 +238,7 @@ def submit(job_address: Any, command_address: Any) -> Any:
         host_call(function.entry, None, command.block, 0, tiles, job.scratch)
         return 0
 
-    job.entry, job.block, job.tiles, job.next_tile, job.next_seat = function.entry, command.block, tiles, 0, 0
+    job.entry, job.block, job.tiles, job.next_seat = function.entry, command.block, tiles, 0
     job.seat_bytes = function.seat_bytes
     threads = _share_out(job, function, cooperative)
     on_main_thread = host_call("PyThread_get_thread_ident", np.int64) == _pool().main_thread

@@ -106,6 +106,8 @@ class GpuMarker:
 
 
 class GpuStream:
+    immediate = False
+
     def __init__(self, adapter: GpuAdapter) -> None:
         self._adapter, self._context = adapter, adapter.context
         flags = self._context.driver.constants["stream_non_blocking"]

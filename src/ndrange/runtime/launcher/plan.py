@@ -25,6 +25,7 @@ from ndrange.runtime.launch import Launch
 from ndrange.runtime.launcher import objects, tables
 from ndrange.runtime.launcher.objects import slot_offset
 from ndrange.runtime.queue import Queue
+from ndrange.runtime.resource import when_collected
 
 INT64 = (-(2**63), 2**63 - 1)
 LARGEST_3D_SIZE = 2**20  # so that the product of three fits
@@ -80,6 +81,7 @@ class PlanWriter:
         self.positional = tuple(Source(value, index) for index, value in enumerate(arguments))
         self.keywords = {name: Source(keywords[name], index) for index, name in enumerate(keywords, len(arguments))}
         self._channel = self.queue.open_channel()
+        self._takes_numpy = self._channel.immediate and self.queue.device.properties.shares_host_memory
         self._steps: list[bytes] = []
         self._kept = Kept()
 
@@ -180,7 +182,7 @@ class PlanWriter:
         """An ARRAY step for a NumPy array or one of ours; see `tables`."""
         if isinstance(source.value, Array):
             source = self._layout_of(source, chooses_queue and self._queue_is_implied())
-        elif not isinstance(source.value, np.ndarray) or not self.queue.device.properties.shares_host_memory:
+        elif not (isinstance(source.value, np.ndarray) and self._takes_numpy):
             raise Unplannable
         self.step(
             tables.ARRAY,
@@ -199,8 +201,6 @@ class PlanWriter:
         return "queue" not in self.keywords or self.keywords["queue"].value is None
 
     def _layout_of(self, source: Source, chooses_queue: bool) -> Source:
-        if not isinstance(source.value.allocation.memory, Memory):
-            raise Unplannable
         if chooses_queue:
             self.word(source, slot_offset(Array, "queue"), id(self.queue), typed=True)
         else:
@@ -280,7 +280,7 @@ class PlanWriter:
         plan = Plan(b"".join([header.tobytes(), *self._steps, frame]))
         self.keep(binding.code.variables)
         plan.kept = self._kept
-        weakref.finalize(plan.kept, _retire, channel.token, launch.variant).atexit = False
+        when_collected(plan.kept, _retire, channel.token, launch.variant)
         return plan
 
 
@@ -300,7 +300,9 @@ def write_plan(
     binding, channel = launch.binding, launch.queue.channel
     is_large = tables.BLOCK + len(binding.block) > tables.MAX_FRAME_BYTES or len(binding.pointers) > tables.MAX_ARRAYS
     is_plain = not (launch.stages or launch.is_split or launch.queue.profile) and launch.geometry.small_ids
-    if channel is None or is_large or not is_plain or (shortcut := channel.stream.shortcut()) is None:
+    arrays = [pointer.array for pointer in binding.pointers if isinstance(pointer.array, Array)]
+    has_loans = not all(isinstance(array.allocation.memory, Memory) for array in arrays)
+    if channel is None or is_large or has_loans or not is_plain or (shortcut := channel.stream.shortcut()) is None:
         return None
     try:
         return PlanWriter(launch, arguments, keywords).finish(shortcut, latest)
