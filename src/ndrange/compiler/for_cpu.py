@@ -40,6 +40,7 @@ def host_text(module: Module, entries: list[str], machine: Machine) -> str:
 
 def kernel_text(lowered: Lowered, facts: Facts, machine: Machine) -> tuple[str, Compiled]:
     """The text, and all but the code of what it compiles to."""
+    machine = replace(machine, flush_subnormals=lowered.flush_subnormals)
     for function in (lowered.kernel, *lowered.callees):
         for instr in function.instrs():
             if instr.op is ops.PTX:

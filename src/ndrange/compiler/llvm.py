@@ -42,7 +42,11 @@ def build(text: str, target: Target, *, assembly: bool = False) -> bytes:
         options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
         options.loop_unrolling = target.kind == "cuda"
         builder = llvm.create_pass_builder(machine, options)
-        builder.getModulePassManager().run(module, builder)
+        manager = builder.getModulePassManager()
+        manager.run(module, builder)
+        # llvmlite 0.50 never frees a pass manager, because a base class hides this method.
+        llvm.newpassmanagers.NewPassManager._dispose(manager)
+        manager.detach()
         if assembly or target.kind == "cuda":
             return str(machine.emit_assembly(module)).encode()
         return bytes(machine.emit_object(module))

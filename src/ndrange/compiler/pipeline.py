@@ -22,6 +22,7 @@ from ndrange.passes.inline import inline_calls, reachable_functions
 from ndrange.passes.lower_launch import lower_parameters, lower_variables
 from ndrange.passes.lower_reports import RECORD_FAULT, fault_recorder, lower_prints, number_checks
 from ndrange.passes.promote import promote_variables
+from ndrange.passes.separate_offsets import separate_offsets
 from ndrange.passes.simplify import simplify
 from ndrange.passes.specialize import Grid, resolve_features, specialize_positions
 from ndrange.passes.unroll import unroll_loops
@@ -60,7 +61,7 @@ def optimize(module: Module, features: Collection[str], facts: Facts | None) -> 
             run(module, function, promote_variables, resolve_address_spaces, use_ranges, simplify)
         if hoist_loads(function, disjoint=bool(facts and facts.disjoint)):
             run(module, function, promote_variables)
-        run(module, function, expand_copies, flatten_branches, simplify)
+        run(module, function, expand_copies, flatten_branches, separate_offsets, simplify)
 
 
 @dataclass
@@ -76,6 +77,10 @@ class Lowered:
     @property
     def helpers(self) -> list[Function]:
         return [self.recorder] if self.recorder else []
+
+    @property
+    def flush_subnormals(self) -> bool:
+        return bool(self.kernel.signature and self.kernel.signature.flush_subnormals)
 
     @property
     def fault_words(self) -> int:

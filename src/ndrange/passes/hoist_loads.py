@@ -17,7 +17,7 @@ from ndrange.ir.nodes import made_by
 
 
 def hoist_loads(function: Function, disjoint: bool) -> bool:
-    """Works on innermost loops. `disjoint` is the launch's fact. Leaves allocas; returns whether it changed anything."""
+    """Works on innermost loops. `disjoint` is the launch's fact. Leaves allocas; returns whether it did."""
     loops, changed = Loops(Graph(function)), False
     candidates = [loop for loop in loops.all if not loop.children and len(loop.entries) == 1]
     origins = Origins(function) if candidates else None

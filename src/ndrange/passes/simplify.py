@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ndrange.ir import TRUE, Block, Function, Instr, Location, Op, Type, Value, make, ops, resolve
+from ndrange.ir import TRUE, Block, Const, Function, Instr, Location, Op, Type, Value, make, ops, resolve
 from ndrange.ir.graph import Graph
+from ndrange.ir.nodes import made_by
 from ndrange.passes.control_flow import clean_control_flow
 from ndrange.passes.fold import fold
 
@@ -47,13 +48,51 @@ def remove_dead_code(function: Function) -> None:
         block.params = [param for param in block.params if param in live]
 
 
+class _Memory:
+    """The values that memory is known to hold: by the pointer's type, then its base, then a constant offset."""
+
+    def __init__(self) -> None:
+        self._known: dict[Type, dict[Value, dict[int, Value]]] = {}
+
+    def load(self, instr: Instr) -> Value:
+        cells, offset = self._cells(instr.args[0])
+        if offset not in cells or cells[offset].type is not instr.type:
+            cells[offset] = instr
+        return cells[offset]
+
+    def store(self, pointer: Value, value: Value) -> None:
+        cells, offset = self._cells(pointer)
+        for start in range(offset - 7, offset + value.type.size):
+            if start in cells and start + cells[start].type.size > offset:
+                del cells[start]
+        cells[offset] = value
+        self._known = {type: bases for type, bases in self._known.items() if _are_apart(type, pointer.type)}
+        self._known[pointer.type] = {_split(pointer)[0]: cells}
+
+    def _cells(self, pointer: Value) -> tuple[dict[int, Value], int]:
+        base, offset = _split(pointer)
+        return self._known.setdefault(pointer.type, {}).setdefault(base, {}), offset
+
+
+def _split(pointer: Value) -> tuple[Value, int]:
+    if made_by(pointer, ops.PTR_ADD) and isinstance(offset := pointer.args[1], Const):
+        return pointer.args[0], offset.signed
+    return pointer, 0
+
+
+def _are_apart(first: Type, second: Type) -> bool:
+    """Whether pointers of these two types never point to the same memory."""
+    spaces = {first.space, second.space}
+    return len(spaces) == 2 and "generic" not in spaces and spaces != {"global", "constant"}
+
+
 class _Numbering:
-    """One walk down the dominator tree. Loads are reused only within a block, up to the next write."""
+    """One walk down the dominator tree. Loads are reused only within a block, up to a write that may change them."""
 
     def __init__(self) -> None:
         self.replacements: dict[Value, Value] = {}
         self.available: dict[Hashable, Value] = {}
-        self.loaded: dict[tuple[Value, Type], Value] = {}
+        self.memory = _Memory()
         self.kept: list[Instr] = []
         self.location: Location | None = None
 
@@ -69,7 +108,7 @@ class _Numbering:
 
     def _visit_block(self, block: Block) -> None:
         replacements = self.replacements
-        self.kept, self.loaded = [], {}
+        self.kept, self.memory = [], _Memory()
         for instr in block.instrs:
             instr.args = [replacements.get(value, value) for value in instr.args]
             self.location = instr.location
@@ -93,11 +132,11 @@ class _Numbering:
         elif op is ops.CHECK:
             known = TRUE if args[0] == TRUE else self.available.setdefault((op, args[0]), instr)
         elif op is ops.LOAD and instr.removable:
-            known = self.loaded.setdefault((args[0], instr.type), instr)
+            known = self.memory.load(instr)
         elif op is ops.STORE and not instr.attrs.get("volatile"):
-            self.loaded = {(args[0], args[1].type): args[1]}
+            self.memory.store(*args)
         else:
-            self.loaded = {}
+            self.memory = _Memory()
         if known is instr:
             self.kept.append(instr)
         return known

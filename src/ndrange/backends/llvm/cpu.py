@@ -24,6 +24,7 @@ BLOCK, SCRATCH = Operand("ptr", "%block"), Operand("ptr", "%scratch")
 GROUP_IDS = tuple(Operand("i64", f"%group{dim}") for dim in range(3))
 _HIDDEN = (BLOCK, SCRATCH, *GROUP_IDS)
 _GROUP_PARAMS = f"ptr noalias readonly %block, ptr noalias align 128 %scratch, {', '.join(map(str, GROUP_IDS))}"
+_FPCR_FLUSH, _MXCSR_FLUSH = 1 << 24, 1 << 15 | 1 << 6
 _PLAIN_UPDATES = {"fmin": "minnum", "fmax": "maxnum", **{name: name for name in ("smin", "smax", "umin", "umax")}}
 
 
@@ -32,6 +33,7 @@ class Machine:
     """What code generation needs to know about a processor."""
 
     features: frozenset[str]
+    flush_subnormals: bool = False
 
     @cached_property
     def avx512(self) -> bool:
@@ -187,6 +189,19 @@ class CpuDialect(HostDialect):
         return value if update == "exchange" else w.binary(update, old, value)
 
 
+def _flush_subnormals(w: Writer, machine: Machine) -> Callable[[], object]:
+    """Set the thread's floating-point mode, and return what emits the code to put it back."""
+    if "neon" in machine.features:
+        mode = w.call("i64", "llvm.aarch64.get.fpcr")
+        w.call("void", "llvm.aarch64.set.fpcr", w.binary("or", mode, _FPCR_FLUSH))
+        return lambda: w.call("void", "llvm.aarch64.set.fpcr", mode)
+    before, during = w.alloca("i32"), w.alloca("i32")
+    w.call("void", "llvm.x86.sse.stmxcsr", before)
+    w.store(w.binary("or", w.load("i32", before), _MXCSR_FLUSH), during)
+    w.call("void", "llvm.x86.sse.ldmxcsr", during)
+    return lambda: w.call("void", "llvm.x86.sse.ldmxcsr", before)
+
+
 def emit_kernel(
     new_dialect: Callable[[], CpuDialect],
     name: str,
@@ -205,6 +220,7 @@ def emit_kernel(
     w, end = dialect.writer, Operand("i64", "%end")
     sizes = [dialect.argument("i64", abi.field_offset(abi.HEADER, "global_size") + 8 * dim) for dim in order]
     counts = [w.binary("udiv", w.binary("add", n, tile[d] - 1), tile[d]) for n, d in zip(sizes, order, strict=True)]
+    restore_mode = _flush_subnormals(w, dialect.machine) if dialect.machine.flush_subnormals else lambda: None
     cursor = w.alloca("i64")
     w.store(Operand("i64", "%first"), cursor)
     w.fall_into("row")
@@ -220,6 +236,7 @@ def emit_kernel(
     w.store(w.binary("add", first, length), cursor)
     w.jump("row")
     w.label("done")
+    restore_mode()
     w.lines.append("ret void")
     params = "ptr noalias readonly %block, i64 %first, i64 %end, ptr noalias align 128 %scratch"
     w.finish(f"define void @{quoted(name)}({params}) {dialect.machine.attributes}")

@@ -37,14 +37,16 @@ class KernelOptions:
 
 
 def emit_module(kernel: Function, callees: Sequence[Function], options: KernelOptions) -> str:
-    module = ModuleWriter()
+    module, attributes = ModuleWriter(), _ATTRIBUTES
+    if kernel.signature and kernel.signature.flush_subnormals:
+        attributes += ' "denormal-fp-math-f32"="preserve-sign,preserve-sign"'
     for function in callees:
-        emit_function(function, _Nvptx(module, options), _ATTRIBUTES)
+        emit_function(function, _Nvptx(module, options), attributes)
     dialect = _Nvptx(module, options)
     emit_body(kernel, dialect)
     block = f'ptr byval([{options.block_bytes} x i8]) align 8 "nvvm.grid_constant" %block'
     size = f'"nvvm.reqntid"="{",".join(map(str, options.block))}"'
-    dialect.writer.finish(f"define ptx_kernel void @{options.name}({block}) {_ATTRIBUTES} {size}")
+    dialect.writer.finish(f"define ptx_kernel void @{options.name}({block}) {attributes} {size}")
     return module.text()
 
 

@@ -163,7 +163,8 @@ class Control:
                 self._repeat(loop, None, exit)
                 w.label(w.fresh())
             gang.partial_mask = mask
-        self._repeat(loop, mask, exit)
+        with w.scope():
+            self._repeat(loop, mask, exit)
         gang.partial_mask = None
         w.label(exit.label)
         self._define(exit.results)

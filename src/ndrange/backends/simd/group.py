@@ -51,7 +51,7 @@ class _Group:
             if cell.gangs == 1:
                 cell.clear()
         if self.alive:
-            for self.gang.index in self._each_gang():
+            for _ in self._each_gang():
                 self.alive.store(self.gang.explicit(None))
         self._steps(self.plan.steps, "")
         w.fall_into("finished")
@@ -100,9 +100,9 @@ class _Group:
         w.label(end)
 
     def _phase(self, phase: Phase) -> None:
-        w, gang, survivors = self.writer, self.gang, self.writer.alloca("i1")
+        w, survivors = self.writer, self.writer.alloca("i1")
         w.store(integer(0, 1), survivors)
-        for gang.index in self._each_gang():
+        for _ in self._each_gang():
             end = w.fresh()
             with w.scope():
                 self.control.run(phase.nodes, self._living_lanes(end), end, self._save)
@@ -112,12 +112,14 @@ class _Group:
         if _retires(phase):
             w.leave_if(w.binary("xor", w.load("i1", survivors), 1), "finished")
 
-    def _each_gang(self) -> Iterator[Operand]:
+    def _each_gang(self) -> Iterator[None]:
         if self.unrolled:
-            yield from map(integer, range(self.gangs))
+            for index in range(self.gangs):
+                self.gang.index = integer(index)
+                yield
         else:
-            with self.writer.counting(integer(0), integer(self.gangs)) as index:
-                yield index
+            with self.writer.counting(integer(0), integer(self.gangs)) as self.gang.index:
+                yield
 
     def _living_lanes(self, end: str) -> Mask:
         if self.alive is None:

@@ -17,11 +17,12 @@ from ndrange.frontends.python.operators import binary, call_library
 from ndrange.frontends.python.promotion import BOOL, COMPLEX, FLOAT32, INDEX, INT32, INT64, NumberType
 from ndrange.frontends.python.values import Scalar, is_literal, known
 from ndrange.ir import I64, Const, Value, const, ops
+from ndrange.language import rsqrt
 
 # The functions of floats that are one instruction; `library.math` has the others.
 _INSTRUCTIONS = {
     "sqrt": ops.SQRT, "fabs": ops.FABS, "floor": ops.FLOOR, "ceil": ops.CEIL, "trunc": ops.FTRUNC, "rint": ops.RINT,
-    "copysign": ops.COPYSIGN, "fmin": ops.FMIN, "fmax": ops.FMAX, "fma": ops.FMA,
+    "copysign": ops.COPYSIGN, "fmin": ops.FMIN, "fmax": ops.FMAX, "fma": ops.FMA, "rsqrt": ops.RSQRT,
 }  # fmt: skip
 COMPLEX_FUNCTIONS = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh")
 
@@ -194,3 +195,4 @@ if hasattr(math, "fma"):
     _HANDLERS[math.fma] = lambda emit, x, y, z, /: apply(emit, "fma", _real_type(emit, x, y, z), (x, y, z))
 
 HANDLERS: dict[object, Handler] = {function: _folding(function, handler) for function, handler in _HANDLERS.items()}
+HANDLERS[rsqrt] = _unary("rsqrt")
