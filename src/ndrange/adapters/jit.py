@@ -14,16 +14,19 @@ from ndrange.adapters.protocol import ALLOCATION_ALIGNMENT
 from ndrange.compiler.cached import compile_native
 from ndrange.compiler.targets import host_target
 
+# An engine keeps some memory for each library that it ever had, so it serves a while and goes with its last library.
+LIBRARIES_PER_ENGINE = 64
+
 _library_numbers = itertools.count()
 
 
-@functools.cache
-def _engine() -> Any:
+@functools.lru_cache(maxsize=1)
+def _engine(generation: int) -> Any:
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return _immortal(llvm.create_lljit_compiler(suppress_errors=True))
+    return llvm.create_lljit_compiler(suppress_errors=True)
 
 
 def _immortal(value: Any) -> Any:
@@ -41,7 +44,11 @@ def load_object(code: bytes, exports: Iterable[str], imports: Mapping[str, int] 
         builder.export_symbol(name)
     for name, address in (imports or {}).items():
         builder.import_symbol(name, address)
-    return builder.link(_engine(), f"ndrange{next(_library_numbers)}")
+    number = next(_library_numbers)
+    engine = _engine(number // LIBRARIES_PER_ENGINE)
+    library = builder.link(engine, f"ndrange{number}")
+    library.engine = engine
+    return library
 
 
 def load_native(functions: Mapping[Callable[..., Any], int], imports: Mapping[str, int] | None = None) -> list[int]:
