@@ -214,9 +214,8 @@ class _FunctionParser:
         if line.accept("->"):
             self.function.returns = tuple(line.separated(line.type))
         self.requirements = line.attributes() if is_kernel else None
-        _check_fields(
-            self.requirements or {}, {}, {"required_local_size": tuple, "max_local_size": int, "sub_group_size": int}
-        )
+        optional = {"required_local_size": tuple, "max_local_size": int, "sub_group_size": int}
+        _check_fields(self.requirements or {}, {}, optional | {"flush_subnormals": bool})
         self.function.location = line.location()
         self.file = self.function.location.file if self.function.location else None
         line.expect("{")

@@ -34,3 +34,4 @@ class Signature:
     required_local_size: tuple[int, int, int] | None = None
     max_local_size: int | None = None
     sub_group_size: int | None = None
+    flush_subnormals: bool = False  # the device may treat subnormal operands and results as zero
