@@ -74,8 +74,9 @@ def cospi(x: Any) -> Any:
 
 @widens_half
 def tanpi(x: Any) -> Any:
-    sine, cosine = sincospi(x)
-    return sine / cosine
+    """In float64 where that is wider, so that an eighth of a turn gives exactly 1."""
+    sine, cosine = sincospi(np.float64(x))
+    return like(x, sine / cosine)
 
 
 def _near_zero(r: Any) -> tuple[Any, Any]:
