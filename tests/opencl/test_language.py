@@ -92,6 +92,21 @@ def test_items_may_assign_different_lanes_of_one_vector(run):
     assert v.tolist() == [[1, 0, 3, 4]] * 8
 
 
+def test_loads_see_overlapping_stores_of_other_types_and_through_other_pointers(run):
+    source = """
+    kernel void k(global uint *words, global uint *same, global uint *out) {
+      words[0] = 0x11111111, words[1] = 0x22222222, words[2] = 3;
+      ((global uchar *)words)[3] = 0xff;
+      out[0] = words[0] + words[1];
+      words[2] = 4;
+      same[2] = 5;
+      out[1] = words[2];
+    }"""
+    words, out = np.zeros(3, np.uint32), np.zeros(2, np.uint32)
+    run(source, words, words, out)
+    assert out.tolist() == [0x21333333, 5]
+
+
 def test_program_scope_variables_and_generic_pointers(queue):
     source = """
     typedef struct { short id; constant int *at; } Entry;
@@ -209,6 +224,16 @@ def test_printf(run, capfd):
     run(source, 2)
     lines = ["-2  1.50 0xff a 1099511627776 100%    2", "1.000000,2.000000 -1,0,2", "[50%  |lo|few é]"]
     assert capfd.readouterr().out.splitlines() == lines
+
+
+def test_subnormals_are_flushed_only_on_request(run):
+    source = "kernel void k(global float *x) { x[0] *= 0.5f; }"
+    tiny = np.finfo(np.float32).smallest_normal
+    for options, wanted in (("-cl-denorms-are-zero", 0), ("", 1 << 22)):
+        x = np.array([tiny])
+        run(source, x, options=options)
+        assert x.view("u4")[0] == wanted
+        assert (tiny / 2).view("u4") == 1 << 22  # The caller's own arithmetic is as it was.
 
 
 def test_a_trap_is_a_fault_at_its_line(run):

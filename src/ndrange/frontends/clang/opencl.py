@@ -29,10 +29,15 @@ _FORWARDED = (
 )  # fmt: skip
 # Each of these asks for what always holds, or allows what we never do.
 _WITHOUT_EFFECT = (
-    "-cl-denorms-are-zero", "-cl-fp32-correctly-rounded-divide-sqrt", "-cl-kernel-arg-info", "-cl-no-subgroup-ifp",
+    "-cl-fp32-correctly-rounded-divide-sqrt", "-cl-kernel-arg-info", "-cl-no-subgroup-ifp",
     "-cl-opt-disable", "-cl-strict-aliasing", "-cl-uniform-work-group-size",
 )  # fmt: skip
-_FLAGS: Flags = {**COMMON_FLAGS, **{flag: (flag,) for flag in _FORWARDED}, **dict.fromkeys(_WITHOUT_EFFECT, ())}
+_FLAGS: Flags = {
+    **COMMON_FLAGS,
+    **{flag: (flag,) for flag in _FORWARDED},
+    **dict.fromkeys(_WITHOUT_EFFECT, ()),
+    "-cl-denorms-are-zero": ("-fdenormal-fp-math-f32=preserve-sign",),
+}
 
 # Clang makes each kernel a stub that calls a function with this prefix, as other kernels do.
 _BODY = "__clang_ocl_kern_imp_"

@@ -34,11 +34,15 @@ class Listing:
         self.types: dict[str, str] = dict(_TYPE.findall(text))
         self.globals: dict[str, str] = {symbol_name(word): rest for word, rest in _GLOBAL.findall(text)}
         self.metadata: dict[str, str] = dict(_METADATA.findall(text))
-        self.attributes: dict[str, str] = dict(_ATTRIBUTES.findall(text))
+        self._attributes: dict[str, str] = dict(_ATTRIBUTES.findall(text))
         self.definitions = {
             symbol_name(match[2]): Definition(match[1], match[3], text[match.end() : text.index("\n}", match.end())])
             for match in _DEFINITION.finditer(text)
         }
+
+    def attributes_of(self, definition: Definition) -> str:
+        group = re.search(r"#\d+", definition.suffix)
+        return self._attributes[group[0]] if group else ""
 
     def items(self, node: str | None) -> list[str]:
         """The members of a metadata tuple of numbers or nodes, without their types."""

@@ -127,7 +127,8 @@ class ModuleReader:
                 else:
                     declared = zip(parameters, self.debug.parameters(definition.attachment("dbg")), strict=True)
                     arguments = tuple(receive_argument(reader, parameter, *source) for parameter, source in declared)
-                    function.signature = replace(kernel.signature, arguments=arguments)
+                    flush = '"denormal-fp-math-f32"="preserve-sign' in self.listing.attributes_of(definition)
+                    function.signature = replace(kernel.signature, arguments=arguments, flush_subnormals=flush)
                 reader.read_body()
             except UnsupportedConstructError as error:
                 raise _refusal(reader.builder.location, error) from None
