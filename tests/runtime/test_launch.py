@@ -236,3 +236,14 @@ def test_only_python_kernels_can_be_pickled(queue):
     with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(nd.zeros(4, queue=queue))
     assert add.__reduce__() == "add"
+
+
+def test_ids_beyond_32_bits(queue):
+    @nd.kernel
+    def last_id(out, offset):
+        out[nd.global_id(0) - offset] = nd.global_id(0)
+
+    out = nd.zeros(100, np.int64, queue=queue)
+    for offset in (1, 1, 1, 2**31 - 50, 2**40, 1):
+        last_id(out, offset, global_size=100, global_offset=offset)
+        assert out.numpy().tolist() == list(range(offset, offset + 100))

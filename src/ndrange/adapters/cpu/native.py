@@ -184,8 +184,11 @@ def _run_with_crew(job_address: Any, size: Any) -> Any:
 
 
 def on_interrupt(signal: Any) -> None:
+    """Only the main thread acts, since another could set `stop` after the launch has ended."""
     pool = _pool()
-    if _add(field_pointer(pool, "interrupts"), 1) + 1 >= pool.patience and pool.their_action[0] != SIG_IGN:
+    if host_call("PyThread_get_thread_ident", np.int64) != pool.main_thread:
+        host_call("pthread_kill", np.int32, pool.main_thread, np.int32(SIGINT))
+    elif _add(field_pointer(pool, "interrupts"), 1) + 1 >= pool.patience and pool.their_action[0] != SIG_IGN:
         _store(_stop_flag(pointer(pool.interruptible, JOB)[0]), np.int32(1))
 
 
