@@ -22,11 +22,13 @@ def three(size):
     return (*np.atleast_1d(size).tolist(), 1, 1)[:3]
 
 
-def translate(function, *arguments, local_size=1, **options):
+def translate(function, *arguments, local_size=1, dialect=None, **options):
     constants = constant_parameters(function)
     pairs = zip(inspect.signature(function).parameters, arguments, strict=True)
     types = [constant_type(value) if name in constants else classify(value) for name, value in pairs]
-    return translate_kernel(function, types, arguments, local_size=three(local_size), options=Options(**options))
+    return translate_kernel(
+        function, types, arguments, local_size=three(local_size), options=Options(**options), dialect=dialect
+    )
 
 
 def interpreted(function, *arguments, global_size=1, local_size=1, sub_group_size=32, **options):

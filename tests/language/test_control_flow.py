@@ -204,6 +204,22 @@ def test_an_unassigned_variable_faults_as_in_python():
         interpreted(kernel, np.int32([-1]), results(1))
 
 
+def test_a_variable_that_only_some_paths_assign_can_meet_again():
+    def kernel(a, n, out):
+        for k in range(n):
+            if k > 5:
+                view = a[k:]
+            if k == 7:
+                view = view.T
+                break
+            if k == 8:
+                break
+        if n > 6:
+            out[0] = view[0]
+
+    assert_like_python(kernel, np.arange(10), 9, results(1))
+
+
 def test_a_variable_may_be_assigned_by_an_earlier_iteration():
     def kernel(a, out):
         for k, value in enumerate(a):

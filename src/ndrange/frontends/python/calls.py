@@ -20,7 +20,7 @@ from ndrange.frontends.python.frame import RESULT, Frame
 from ndrange.frontends.python.liveness import FunctionNode
 from ndrange.frontends.python.merging import Variables
 from ndrange.frontends.python.source import definition_of
-from ndrange.frontends.python.values import Closure, Conflict, Method, Symbolic, describe, is_static, known
+from ndrange.frontends.python.values import Closure, Conflict, Keywords, Method, Symbolic, describe, is_static, known
 
 MAX_DEPTH = 48
 MAX_CALLS = 50_000
@@ -147,15 +147,6 @@ def _bind(
     if missing := [name for name in (*positional, *keyword_only) if name not in variables]:
         raise emit.error(f"{title} needs an argument for `{missing[0]}`")
     return variables
-
-
-class Keywords(Symbolic):
-    """The `**kwargs` of a call, which can only be passed on."""
-
-    __slots__ = ("items",)
-
-    def __init__(self, items: dict[str, Any]) -> None:
-        self.items = items
 
 
 def inline(frame: Frame, arguments: Variables) -> Any:

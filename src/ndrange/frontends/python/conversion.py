@@ -120,8 +120,8 @@ def integer(emit: Emitter, value: Any, role: str) -> Value:
     """An integer as an `i64`. A `uint64` keeps its bits."""
     type = type_of(value)
     if type is None or not type.is_integer:
-        hint = "use `//` for division, or convert with `int()`" if type is not None and type.kind == "f" else ""
-        raise emit.error(f"{role} must be an integer, not {describe(value)}", hint)
+        hint = "use `//` or `int()`; a variable is a float if anything assigned to it is"
+        raise emit.error(f"{role} must be an integer, not {describe(value)}", hint if type and type.kind == "f" else "")
     return convert(emit, value, INDEX).value
 
 

@@ -73,6 +73,7 @@ class Emitter:
         self.calls_inlined = 0
         self.past_limit = False  # set with an error that no second attempt could avoid
         self.declarations: list[Value] = []  # the allocas and local variables
+        self.small_arrays: set[Value] = set()  # the addresses of arguments whose offsets fit in 32 bits
         self._deferred: list[CompileError] = []
 
     def error(self, message: str, hint: str = "") -> CompileError:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
@@ -22,11 +21,13 @@ from ndrange.frontends.python.promotion import BOOL
 from ndrange.frontends.python.values import (
     Closure,
     Conflict,
+    Keywords,
     Memory,
     Pointer,
     Range,
     Scalar,
     Symbolic,
+    Text,
     describe,
     is_static,
     known,
@@ -38,13 +39,6 @@ MAX_SPECULATED = 8  # instructions in an arm of a conditional expression that is
 
 _COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _UNARY = {ast.USub: "-", ast.UAdd: "+", ast.Invert: "~"}
-
-
-@dataclass(eq=False, slots=True)
-class Text(Symbolic):
-    """An f-string with numbers that are not known yet. `pieces` are strings and (value, format) pairs."""
-
-    pieces: list[str | tuple[Any, str]]
 
 
 def evaluate(frame: Frame, node: ast.expr) -> Any:
@@ -311,7 +305,7 @@ def call(frame: Frame, node: ast.Call) -> Any:
     args, kwargs = _items(frame, node.args), dict[str, Any]()
     for keyword in node.keywords:
         value = evaluate(frame, keyword.value)
-        if keyword.arg is None and not isinstance(value, calls.Keywords):
+        if keyword.arg is None and not isinstance(value, Keywords):
             raise frame.emit.error("`**` can only pass on the function's own `**kwargs`")
         kwargs |= value.items if keyword.arg is None else {keyword.arg: value}
     frame.at(node)

@@ -24,7 +24,7 @@ from ndrange.frontends.python.values import (
     like,
     type_of,
 )
-from ndrange.ir import I64, Const, Value, ops
+from ndrange.ir import I32, I64, Const, Value, ops
 from ndrange.ir.abi import FAULT_DETAILS
 
 MAX_SELECTED_CONSTANTS = 4
@@ -92,19 +92,24 @@ def _locate_in_array(emit: Emitter, array: Array, keys: tuple[Any, ...], name: s
             steps.append((indices[-1][0], stride))
     check_indices(emit, indices, name)
     kept.extend(reversed(axes))
-    start_of_view = memory.place_at(emit, array, _offset(emit, steps), array.dtype, array.align)
+    is_small = array.address in emit.small_arrays and len(indices) == len(steps)
+    start_of_view = memory.place_at(emit, array, _offset(emit, steps, is_small), array.dtype, array.align)
     if not kept and not any(key is Ellipsis for key in keys):
         return start_of_view
     shape, strides = (tuple(axis[side] for axis in kept) for side in (0, 1))
     return replace(array, address=start_of_view.address, shape=shape, strides=strides)
 
 
-def _offset(emit: Emitter, steps: Sequence[tuple[Value, Value]]) -> Value:
-    offset: Value = ZERO
+def _offset(emit: Emitter, steps: Sequence[tuple[Value, Value]], is_small: bool) -> Value:
+    """Range analysis cannot see that a product of two variables fits in 32 bits, so `is_small` says it."""
+    narrow = is_small and not all(isinstance(stride, Const) for _, stride in steps)
+    offset: Value = Const(I32, 0) if narrow else ZERO
     for index, stride in steps:
         if index != ZERO:
+            if narrow:
+                index, stride = emit.op(ops.TRUNC, index, type=I32, nsw=True), emit.op(ops.TRUNC, stride, type=I32)
             offset = emit.op(ops.ADD, offset, emit.op(ops.MUL, index, stride, nsw=True), nsw=True)
-    return offset
+    return emit.resize(offset, I64, signed=True)
 
 
 def _resolve_index(emit: Emitter, key: Any, extent: Value) -> tuple[Value, Value]:

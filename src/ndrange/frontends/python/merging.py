@@ -145,18 +145,21 @@ class Meeting:
             return Array(template.dtype, address, *traits, tuple(axes[: len(axes) // 2]), tuple(axes[len(axes) // 2 :]))
         return type(template)(template.dtype, address, *traits)
 
+    def _is_loose(self, value: Any) -> bool:
+        parts = list(_parts(value))
+        return bool(parts) and all(part in self._holes or isinstance(part, Const) for part in parts)
+
     def _unite_unbound(self, template: Any, value: Any) -> Any:
         first, second = (side.value if isinstance(side, MaybeUnbound) else side for side in (template, value))
-        if isinstance(template, MaybeUnbound) and template.bound in self._holes:
-            inner = first if second is UNBOUND else self.unite(first, second)
-            if inner is first:
-                return template
-        elif first is UNBOUND or second is UNBOUND:
-            # What one path computed does not dominate the meeting.
+        if first is UNBOUND or second is UNBOUND:
+            # What only some paths computed does not dominate the meeting.
             inner = second if first is UNBOUND else first
-            inner = inner if is_static(inner) else self.loosen(inner)
+            if first is UNBOUND or not self._is_loose(inner):
+                inner = inner if is_static(inner) else self.loosen(inner)
         else:
             inner = self.unite(first, second)
+        if inner is first and isinstance(template, MaybeUnbound) and template.bound in self._holes:
+            return template
         return inner if isinstance(inner, Conflict) else MaybeUnbound(self._hole(Undef(I1)), inner)
 
 

@@ -28,6 +28,7 @@ from ndrange.frontends.python.values import Array, Record, Scalar
 from ndrange.ir import I8, I64, Const, Instr, Param, Value, const, make, ops
 
 DEFAULT_SUB_GROUP_SIZE = 32
+_SHORT_ROW = 4  # a last axis this short holds coordinates or colours, and is compiled in
 _WEAK_TYPES = {"bool": BOOL, "int": INDEX, "float": FLOATING, "complex": COMPLEX}
 
 
@@ -122,6 +123,10 @@ class Parameters:
 
     def _array(self, type: ArrayType, params: list[Value]) -> Array:
         emit, itemsize = self.emit, type.dtype.itemsize
+        if type.rank > 1 and self.local_size and self.slots[last := params[type.rank]].read(self.arguments) <= _SHORT_ROW:
+            self.evaluate(last)
+        if type.small:
+            emit.small_arrays.add(params[0])
         # An empty array, or one with a zero stride, can have more elements than bytes.
         longest = SMALL if type.small else 2**63 - 1
         extents = [emit.op(ops.BOUNDED, extent, low=0, high=longest) for extent in params[1 : 1 + type.rank]]

@@ -111,6 +111,20 @@ class Method(Symbolic):
 
 
 @dataclass(eq=False, slots=True)
+class Keywords(Symbolic):
+    """The `**kwargs` of a call, which can only be passed on."""
+
+    items: dict[str, Any]
+
+
+@dataclass(eq=False, slots=True)
+class Text(Symbolic):
+    """An f-string with numbers that are not known yet. `pieces` are strings and (value, format) pairs."""
+
+    pieces: list[str | tuple[Any, str]]
+
+
+@dataclass(eq=False, slots=True)
 class MaybeUnbound(Symbolic):
     """A variable that holds `value` only where the `i1` `bound` is true."""
 

@@ -9,8 +9,7 @@ from ndrange.frontends.python import sequences
 from ndrange.frontends.python.conversion import static
 from ndrange.frontends.python.dialect import Handler
 from ndrange.frontends.python.emitter import Emitter
-from ndrange.frontends.python.expressions import Text
-from ndrange.frontends.python.values import Array, Record, Scalar, Symbolic, describe, is_static, known
+from ndrange.frontends.python.values import Array, Record, Scalar, Symbolic, Text, describe, is_static, known
 from ndrange.ir import Value, ops
 
 # Literal text, or a number's parts with their NumPy code and their format.
