@@ -51,7 +51,7 @@ def optimized_text(module: Module, name: str, target: Target, facts: Facts) -> s
 
 def llvm_text(module: Module, name: str, target: Target, facts: Facts) -> tuple[str, Compiled]:
     """The kernel as LLVM text, and all but the code of what that compiles to."""
-    lowered = lower(_optimized(module, name, target, facts), name, facts.disjoint)
+    lowered = lower(_optimized(module, name, target, facts), name, facts.disjoint, target.kind == "cuda")
     if target.kind == "cuda":
         text, compiled = for_cuda.kernel_text(lowered, facts)
     else:

@@ -9,11 +9,13 @@ from ndrange.compiler.gangs import barriers_agree
 from ndrange.compiler.pipeline import Lowered
 from ndrange.errors import UnsupportedError
 from ndrange.ir import Builder, Function, Value, Variable, abi, compile_error, ops
+from ndrange.passes.early_loads import load_early
 from ndrange.passes.leave_together import leave_together
 from ndrange.passes.lower_launch import lower_positions, return_unless, within_range
 from ndrange.passes.lower_reports import insert_polls, lower_checks
 from ndrange.passes.place_private import private_bytes
 from ndrange.passes.simplify import simplify
+from ndrange.passes.unroll_partly import unroll_partly
 
 _MOST_STATIC_LOCAL_BYTES = 48 << 10
 _TILES: dict[int, Size] = {1: (256, 1, 1), 2: (32, 8, 1), 3: (32, 4, 2)}
@@ -37,6 +39,9 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     for function in functions:
         if lowered.recorder:
             insert_polls(function, may_spin)
+        unroll_partly(function)
+        simplify(function)
+        load_early(function)
         has_room = local_bytes + 16 <= _MOST_STATIC_LOCAL_BYTES
         on_fault = leave_together(function, has_room) if function is kernel else None
         lower_checks(function, lowered.fault_words, on_fault)
@@ -47,7 +52,7 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     simplify(kernel)
     name = nvptx.entry_name(kernel.name)
     options = nvptx.KernelOptions(name, tile, lowered.block_bytes, facts.small_ids, facts.aligned, agree)
-    text = nvptx.emit_module(kernel, [*lowered.callees, *lowered.helpers], options)
+    text = nvptx.emit_module(kernel, lowered.callees, lowered.recorder, options)
     return text, Compiled(b"", name, tile, _local_bytes(functions), private_bytes(kernel))
 
 

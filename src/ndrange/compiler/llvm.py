@@ -40,7 +40,7 @@ def build(text: str, target: Target, *, assembly: bool = False) -> bytes:
     with module:
         options = llvm.create_pipeline_tuning_options(speed_level=3 if target.kind == "cuda" else 2)
         options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
-        options.loop_unrolling = target.kind == "cuda"
+        options.loop_unrolling = False
         builder = llvm.create_pass_builder(machine, options)
         manager = builder.getModulePassManager()
         manager.run(module, builder)

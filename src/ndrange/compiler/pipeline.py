@@ -99,7 +99,8 @@ class Lowered:
         return key
 
 
-def lower(module: Module, name: str, disjoint: bool) -> Lowered:
+def lower(module: Module, name: str, disjoint: bool, items_know_ids: bool) -> Lowered:
+    """`items_know_ids` where any function can ask the hardware which item it runs for."""
     functions = [module.functions[each] for each in reachable_functions(module, [name])]
     kernel = module.functions[name]
     lowered = Lowered(kernel, functions[:-1], abi.parameter_offsets(param.type for param in kernel.params)[1])
@@ -110,7 +111,7 @@ def lower(module: Module, name: str, disjoint: bool) -> Lowered:
     for function in functions:
         lower_variables(function, offsets)
         lower_prints(function, lowered.site_key)
-        words = max(words, number_checks(function, lowered.site_key))
+        words = max(words, number_checks(function, lowered.site_key, not items_know_ids))
     if words:
-        lowered.recorder = module.functions[RECORD_FAULT] = fault_recorder(words)
+        lowered.recorder = module.functions[RECORD_FAULT] = fault_recorder(words, not items_know_ids)
     return lowered

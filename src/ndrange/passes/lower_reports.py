@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from ndrange.analysis.loops import Loop, Loops
@@ -11,6 +12,7 @@ from ndrange.ir.graph import Graph
 from ndrange.passes.reinterpret import to_word
 from ndrange.passes.rewrite import rewrite
 
+OnFault = Callable[[Builder], None] | None
 RECORD_FAULT = "ndrange.record_fault"
 _RELAXED: dict[str, Any] = {"order": "relaxed", "scope": "device"}
 
@@ -47,14 +49,14 @@ def _store_words(builder: Builder, start: Value, words: list[Value]) -> None:
         builder.emit(ops.STORE, builder.offset(start, 8 * position), word, align=8, volatile=True)
 
 
-def number_checks(function: Function, key_of: Callable[[Instr], int]) -> int:
-    """Make the operands of each check, after its condition, the words of its record. Return the most words."""
+def number_checks(function: Function, key_of: Callable[[Instr], int], with_ids: bool) -> int:
+    """Make the operands of each check, after its condition, what the recorder takes. Return the most of those."""
     most = 0
 
     def lower(builder: Builder, instr: Instr) -> None:
         nonlocal most
         if instr.op is ops.CHECK:
-            work_item = [builder.emit(ops.GLOBAL_ID, dim=dim) for dim in range(3)]
+            work_item = _work_item(builder) if with_ids else []
             instr.args = [instr.args[0], Const(I64, key_of(instr)), *work_item, *instr.args[1 : 1 + abi.FAULT_DETAILS]]
             most = max(most, len(instr.args) - 1)
 
@@ -62,8 +64,15 @@ def number_checks(function: Function, key_of: Callable[[Instr], int]) -> int:
     return most
 
 
-def fault_recorder(words: int) -> Function:
-    """The function that stops the launch and, for the first item to call it, writes the record."""
+def _work_item(builder: Builder) -> list[Value]:
+    return [builder.emit(ops.GLOBAL_ID, dim=dim) for dim in range(3)]
+
+
+def fault_recorder(words: int, with_ids: bool) -> Function:
+    """The function that stops the launch and, for the first item to call it, writes the record.
+
+    It takes the site, the item's ids if `with_ids`, and the details.
+    """
     function = Function(RECORD_FAULT, [Block([Param(I64) for _ in range(words)])])
     builder = Builder(function)
     first, done = builder.new_block(), builder.new_block()
@@ -71,7 +80,11 @@ def fault_recorder(words: int) -> Function:
     was_stopped = builder.emit(ops.ATOMIC_UPDATE, stop, Const(I32, 1), update="exchange", **_RELAXED)
     builder.branch(builder.emit(ops.EQ, was_stopped, Const(I32, 0)), first, done)
     builder.block = first
-    _store_words(builder, _field(builder, "report", "work_item"), list(function.params[1:]))
+    _store_words(
+        builder,
+        _field(builder, "report", "work_item"),
+        [*([] if with_ids else _work_item(builder)), *function.params[1:]],
+    )
     _store_words(builder, _field(builder, "report", "fault_site"), [function.params[0]])
     builder.jump(done)
     done.instrs.append(make(ops.RETURN))
@@ -92,38 +105,50 @@ def insert_polls(function: Function, wanted: Callable[[Loop], bool]) -> set[Inst
     return {header.instrs[0] for header in headers}
 
 
-def lower_checks(function: Function, words: int, on_fault: Callable[[Builder], None] | None = None) -> None:
-    """Branch to one block that records the fault and returns; a caller returns in turn. For items that run alone."""
-    if not any(instr.op in (ops.CHECK, ops.POLL) or (instr.op is ops.CALL and words) for instr in function.instrs()):
-        return
-    fault, leave = Block([Param(I64) for _ in range(words)]), Block()
+def lower_checks(function: Function, words: int, on_fault: OnFault = None) -> None:
+    """For items that run alone: a failed check records the fault and returns, and a caller returns in turn.
+
+    Checks that stand together share one branch.
+    """
+    leave = Block()
+    leave.instrs.append(make(ops.RETURN, *(Undef(type) for type in function.returns)))
+    pending: list[Instr] = []
 
     def lower(builder: Builder, instr: Instr) -> Value | None:
         if instr.op is ops.CHECK:
-            good, bad = builder.new_block(), builder.new_block()
-            builder.branch(instr.args[0], good, bad)
-            builder.block = bad
-            builder.jump(fault, *instr.args[1:], *[Const(I64, 0)] * (words + 1 - len(instr.args)))
-            builder.block = good
-        elif instr.op is ops.POLL:
+            pending.append(instr)
+            return Undef(instr.type)
+        if pending and not instr.op.pure:
+            _branch_on_checks(builder, pending, words, on_fault)
+            pending.clear()
+        if instr.op is ops.POLL:
             leave_if_stopped(builder, leave)
-        else:
-            return None
-        return Undef(instr.type)
+            return Undef(instr.type)
+        return None
 
     for block in function.blocks if words else ():
         calls = [position for position, instr in enumerate(block.instrs) if instr.op is ops.CALL]
         for position in reversed(calls):
             block.instrs.insert(position + 1, make(ops.POLL))
     rewrite(function, lower)
-    builder = Builder(function, fault)
-    if words:
-        builder.call(RECORD_FAULT, fault.params)
+    function.blocks += [leave]
+
+
+def _branch_on_checks(builder: Builder, checks: list[Instr], words: int, on_fault: OnFault) -> None:
+    """Each way out is separate: a shared one would have its values put together on the path that every item takes."""
+    good, bad = builder.new_block(), builder.new_block()
+    builder.branch(reduce(lambda a, b: builder.emit(ops.AND, a, b), (check.args[0] for check in checks)), good, bad)
+    for check in checks:
+        builder.block = bad
+        if check is not checks[-1]:
+            bad, culprit = builder.new_block(), builder.new_block()
+            builder.branch(check.args[0], bad, culprit)
+            builder.block = culprit
+        builder.call(RECORD_FAULT, [*check.args[1:], *[Const(I64, 0)] * (words + 1 - len(check.args))])
         if on_fault:
             on_fault(builder)
-    builder.jump(leave)
-    leave.instrs.append(make(ops.RETURN, *(Undef(type) for type in function.returns)))
-    function.blocks += [fault, leave]
+        builder.emit(ops.UNREACHABLE)
+    builder.block = good
 
 
 def leave_if_stopped(builder: Builder, leave: Block) -> None:

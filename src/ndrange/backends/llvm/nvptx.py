@@ -36,12 +36,15 @@ class KernelOptions:
     local_names: dict[Variable, str] = field(default_factory=dict)
 
 
-def emit_module(kernel: Function, callees: Sequence[Function], options: KernelOptions) -> str:
+def emit_module(
+    kernel: Function, callees: Sequence[Function], recorder: Function | None, options: KernelOptions
+) -> str:
     module, attributes = ModuleWriter(), _ATTRIBUTES
     if kernel.signature and kernel.signature.flush_subnormals:
         attributes += ' "denormal-fp-math-f32"="preserve-sign,preserve-sign"'
-    for function in callees:
-        emit_function(function, _Nvptx(module, options), attributes)
+    for function in filter(None, (*callees, recorder)):
+        # A call anywhere, even one that is never made, costs the whole kernel its uniform registers.
+        emit_function(function, _Nvptx(module, options), attributes + " alwaysinline" * (function is recorder))
     dialect = _Nvptx(module, options)
     emit_body(kernel, dialect)
     block = f'ptr byval([{options.block_bytes} x i8]) align 8 "nvvm.grid_constant" %block'
@@ -58,6 +61,7 @@ def entry_name(name: str) -> str:
 class _Nvptx(Dialect):
     hidden = (Operand("ptr", "%block"),)
     call_attributes = " convergent"
+    exit = "llvm.nvvm.exit"
 
     def __init__(self, module: ModuleWriter, options: KernelOptions) -> None:
         super().__init__(Writer(module))

@@ -26,6 +26,7 @@ class Dialect(Arithmetic):
 
     hidden: tuple[Operand, ...] = ()  # what every function takes before its own parameters
     call_attributes = ""
+    exit = ""  # the intrinsic that ends an item on the spot, if there is one
 
     def variable(self, variable: Variable) -> Operand:
         """The address of an immutable variable."""
@@ -156,6 +157,9 @@ class _Body:
             w.branch(args[0], targets[0], targets[1])
         elif last.op is ops.JUMP:
             w.jump(targets[0])
+        elif last.op is ops.UNREACHABLE and self.dialect.exit:
+            w.call("void", self.dialect.exit)
+            w.lines.append("unreachable")
         else:
             returned = self.dialect.returned(self.function.returns)
             result = args[0] if len(args) == 1 else Operand(returned, "zeroinitializer")

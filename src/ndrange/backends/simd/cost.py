@@ -16,10 +16,10 @@ from ndrange.ir import Const, Instr, Location, Value, ops
 from ndrange.ir.nodes import made_by
 
 _ASSUMED_TRIPS = 16
-_IDLE_LANES = 1.7  # how much longer a divergent loop runs for its slowest lane than for the average one
+_IDLE_LANES = 1.8  # how much longer a divergent loop runs for its slowest lane than for the average one
 _SIMPLE, _SLOW, _MEMORY, _MISPREDICTED = 0.3, 4.0, 0.6, 2.0
 _STRIDED = 4.0  # what a lone item loses by leaving most of each cache line to its neighbours
-_GATHER_PER_LANE, _SERIAL_PER_LANE = 1.3, 2.5
+_GATHER_PER_LANE, _SERIAL_PER_LANE = 1.7, 2.5
 _FREE = frozenset({ops.SEXT, ops.ZEXT, ops.TRUNC, ops.BOUNDED, ops.PTR_ADD, ops.ARGUMENT, ops.BARRIER})
 
 
@@ -44,7 +44,15 @@ class Estimate:
     def _visit(self, nodes: Sequence[Node], times: float, waste: float) -> None:
         for node in nodes:
             if isinstance(node, Instr):
-                alone = 0 if node.op in _FREE else _SLOW if node.op in COSTLY else _SIMPLE if node.op.pure else _MEMORY
+                alone = (
+                    0
+                    if node.op in _FREE
+                    else _SLOW
+                    if node.op in COSTLY
+                    else _SIMPLE
+                    if node.op.pure or node.op is ops.CHECK
+                    else _MEMORY
+                )
                 self.per_lone_item += times * (alone + _STRIDED * (times > 1 and self._is_coalesced(node)))
                 self.per_gang += times * waste * self._cycles(node, alone)
             elif isinstance(node, If):

@@ -123,7 +123,11 @@ class Parameters:
 
     def _array(self, type: ArrayType, params: list[Value]) -> Array:
         emit, itemsize = self.emit, type.dtype.itemsize
-        if type.rank > 1 and self.local_size and self.slots[last := params[type.rank]].read(self.arguments) <= _SHORT_ROW:
+        if (
+            type.rank > 1
+            and self.local_size
+            and self.slots[last := params[type.rank]].read(self.arguments) <= _SHORT_ROW
+        ):
             self.evaluate(last)
         if type.small:
             emit.small_arrays.add(params[0])

@@ -1,0 +1,78 @@
+"""For GPUs: starts the loads of a block together and early, so that their latencies overlap.
+
+The assembler will not move a load over a branch, and both checks and IEEE division are branches. So the checks that
+guard the loads move up too, but a check never passes a write that outlives the group.
+
+Before:  check %i;  %a = load %p;  %r = sqrt %a;  check %j;  %b = load %q
+After:   check %i;  check %j;  %a = load %p;  %b = load %q;  %r = sqrt %a
+"""
+
+from __future__ import annotations
+
+from ndrange.ir import Function, Instr, Value, ops
+
+_WINDOW = 300  # instructions looked at in one go
+_MOST_LOADS = 16
+
+
+def load_early(function: Function) -> None:
+    for block in function.blocks:
+        waiting, block.instrs = block.instrs, []
+        while waiting:
+            window, rest = waiting[:_WINDOW], waiting[_WINDOW:]
+            ready = _with_operands(_movable(window), window)
+            if not ready:
+                ready = window[: next((at + 1 for at, instr in enumerate(window) if not instr.op.pure), _WINDOW)]
+            block.instrs += ready
+            placed = set(ready)
+            waiting = [instr for instr in window if instr not in placed] + rest
+
+
+def _is_temporary(pointer: Value) -> bool:
+    return pointer.type.space in ("local", "private")
+
+
+def _movable(window: list[Instr]) -> list[Instr]:
+    """The checks, then the loads, that can move to the start."""
+    checks: list[Instr] = []
+    loads: list[Instr] = []
+    late: set[Value] = set()
+    passed: set[str] = set()  # the arrays whose checks stay behind, waiting for a load
+    wrote = guarded = False
+    for instr in window:
+        op, is_early = instr.op, late.isdisjoint(instr.args)
+        if op is ops.CHECK:
+            array, is_index = instr.attrs["message"], instr.attrs["kind"] == "index"
+            if wrote or not (is_index or (is_early and not passed)):
+                break
+            if is_early and array not in passed:
+                checks.append(instr)
+            else:
+                passed.add(array)
+        elif op is ops.LOAD and instr.removable:
+            may_pass = instr.args[0].type.space in ("global", "constant") and (not wrote or "unchanging" in instr.attrs)
+            # A load with no check of its own may be relying on one that stays behind.
+            if is_early and may_pass and (guarded or not passed) and len(loads) < _MOST_LOADS:
+                loads.append(instr)
+        elif op in (ops.STORE, ops.ATOMIC_UPDATE) and instr.attrs.get("order", "relaxed") == "relaxed":
+            wrote |= not _is_temporary(instr.args[0])
+        elif not op.pure:
+            break
+        if not op.pure:
+            guarded = checks[-1:] == [instr]
+        if not (op.pure and is_early):
+            late.add(instr)
+    return checks + loads
+
+
+def _with_operands(chosen: list[Instr], window: list[Instr]) -> list[Instr]:
+    """Operands come first, so that the checks stand together; those that only loads need follow the checks."""
+    ordered: dict[Instr, None] = {}
+    for kind in (ops.CHECK, ops.LOAD):
+        group = [instr for instr in chosen if instr.op is kind]
+        needed = {arg for instr in group for arg in instr.args}
+        for instr in reversed(window) if group else ():
+            if instr in needed:
+                needed.update(instr.args)
+        ordered |= dict.fromkeys([*(instr for instr in window if instr in needed), *group])
+    return list(ordered)
