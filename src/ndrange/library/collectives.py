@@ -260,12 +260,21 @@ def _across_sub_groups(total: Any, speaks: Any, combine: Combine, count: Any) ->
         for column, part in zip(totals, parts, strict=True):
             column[me] = part
     nd.barrier()
-    found = False
-    for index in range(num_sub_groups()):
-        if running[index >> 5] >> (index & 31) & 1:
-            loaded = tuple(column[index] for column in totals)
-            other = loaded if isinstance(total, tuple) else loaded[0]
-            combined = combine(total, other) if found else other
-            total, found = (combined if index < count else total), found | (index < count)
+
+    def total_of(index: Any) -> Any:
+        loaded = tuple(column[index] for column in totals)
+        return loaded if isinstance(total, tuple) else loaded[0]
+
+    if num_sub_groups() <= 32 and running[0] == lanes_below(num_sub_groups()):
+        result, found = total_of(0), count > 0
+        for index in range(1, num_sub_groups()):
+            combined = combine(result, total_of(index))
+            result = combined if index < count else result
+    else:
+        result, found, index = total, False, 0
+        while index < count:
+            if running[index >> 5] >> (index & 31) & 1:
+                result, found = (combine(result, total_of(index)) if found else total_of(index)), True
+            index += 1
     nd.barrier()
-    return total, found
+    return result, found
