@@ -167,6 +167,12 @@ POLYNOMIALS = {
     ),
     "SIN": ("sin(r) = r + r**3 P(r**2)", odd(mp.sin), (0, 0.632), {4: 3, 8: 6}),
     "COS": ("cos(r) = 1 + r**2 P(r**2)", remainder(mp.cos, lambda r: 1, 2, squared=True), (0, 0.632), {4: 3, 8: 6}),
+    "TANPI": (
+        "tan(pi r) = 3 r + r P(r**2)",
+        remainder(lambda r: mp.tan(mp.pi * r), lambda r: 3 * r, 1, squared=True),
+        (0, 1 / 16),
+        {4: 7, 8: 15},
+    ),
     "ASIN": ("asin(s) = s + s**3 P(s**2)", odd(mp.asin), (0, 0.25), {4: 5, 8: 12}),
     "ATAN": ("atan(t) = t + t**3 P(t**2)", odd(mp.atan), (0, 1), {4: 8, 8: 19}),
     "TANH": ("tanh(x) = x + x**3 P(x**2)", odd(mp.tanh), (0, 0.36), {4: 4}),

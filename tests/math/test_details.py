@@ -49,6 +49,11 @@ def test_whole_results_are_exact(queue, dtype):
         assert_same(actual, np.broadcast_to(expected, 11))
 
 
+@each_type
+def test_tanpi_of_quarters_is_exact(queue, dtype):
+    assert_same(on_device(queue, math.tanpi, [np.array([0.25, -0.25, 0.75, 100.25], dtype)])[0], [1, -1, -1, 1])
+
+
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 def test_taking_floats_apart(queue, dtype):
     x = values_of(dtype)

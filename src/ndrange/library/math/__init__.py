@@ -5,54 +5,32 @@ own type, with no tables, and what is rare stands behind one `if`. Results that 
 in a tuple. Functions that are a single operation, such as `sqrt` and `floor`, are in `ir.ops` instead.
 """
 
-from ndrange.library.math.bessel import cyl_bessel_i0, cyl_bessel_i1, j0, j1, jn, y0, y1, yn
-from ndrange.library.math.error_function import erf, erfc, erfcinv, erfcx, erfinv, normcdf, normcdfinv
-from ndrange.library.math.exact import (
-    fdim,
-    fract,
-    frexp,
-    ilogb,
-    ldexp,
-    logb,
-    maxmag,
-    minmag,
-    modf,
-    nan,
-    nextafter,
-    round,
-    ulp,
-)
-from ndrange.library.math.exponential import exp, exp2, exp10, expm1
-from ndrange.library.math.gamma import lgamma, lgamma_r, tgamma
-from ndrange.library.math.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
-from ndrange.library.math.inverse_trigonometric import acos, acospi, asin, asinpi, atan, atan2, atan2pi, atanpi
-from ndrange.library.math.logarithm import log, log1p, log2, log10
-from ndrange.library.math.native import (
-    native_cos,
-    native_divide,
-    native_exp,
-    native_exp2,
-    native_exp10,
-    native_log,
-    native_log2,
-    native_log10,
-    native_powr,
-    native_recip,
-    native_sin,
-    native_tan,
-)
-from ndrange.library.math.power import pow, pown, powr, rootn
-from ndrange.library.math.remainders import fmod, remainder, remquo
-from ndrange.library.math.roots import cbrt, hypot, rcbrt, rhypot
-from ndrange.library.math.trigonometric import cos, cospi, sin, sincos, sincospi, sinpi, tan, tanpi
+import importlib
+from typing import Any
 
-__all__ = [
-    "acos", "acosh", "acospi", "asin", "asinh", "asinpi", "atan", "atan2", "atan2pi", "atanh", "atanpi", "cbrt", "cos",
-    "cosh", "cospi", "cyl_bessel_i0", "cyl_bessel_i1", "erf", "erfc", "erfcinv", "erfcx", "erfinv", "exp", "exp2",
-    "exp10", "expm1", "fdim", "fmod", "fract", "frexp", "hypot", "ilogb", "j0", "j1", "jn", "ldexp", "lgamma",
-    "lgamma_r", "log", "log1p", "log2", "log10", "logb", "maxmag", "minmag", "modf", "nan", "native_cos",
-    "native_divide", "native_exp", "native_exp2", "native_exp10", "native_log", "native_log2", "native_log10",
-    "native_powr", "native_recip", "native_sin", "native_tan", "nextafter", "normcdf", "normcdfinv", "pow", "pown",
-    "powr", "rcbrt", "remainder", "remquo", "rhypot", "rootn", "round", "sin", "sincos", "sincospi", "sinh", "sinpi",
-    "tan", "tanh", "tanpi", "tgamma", "ulp", "y0", "y1", "yn",
-]  # fmt: skip
+_FUNCTIONS = {
+    "bessel": "cyl_bessel_i0 cyl_bessel_i1 j0 j1 jn y0 y1 yn",
+    "error_function": "erf erfc erfcinv erfcx erfinv normcdf normcdfinv",
+    "exact": "fdim fract frexp ilogb ldexp logb maxmag minmag modf nan nextafter round ulp",
+    "exponential": "exp exp2 exp10 expm1",
+    "gamma": "lgamma lgamma_r tgamma",
+    "hyperbolic": "acosh asinh atanh cosh sinh tanh",
+    "inverse_trigonometric": "acos acospi asin asinpi atan atan2 atan2pi atanpi",
+    "logarithm": "log log1p log2 log10",
+    "native": "native_cos native_divide native_exp native_exp2 native_exp10 native_log native_log2 native_log10"
+    " native_powr native_recip native_sin native_tan",
+    "power": "pow pown powr rootn",
+    "remainders": "fmod remainder remquo",
+    "roots": "cbrt hypot rcbrt rhypot",
+    "trigonometric": "cos cospi sin sincos sincospi sinpi tan tanpi",
+}
+_MODULE_OF = {name: module for module, names in _FUNCTIONS.items() for name in names.split()}
+
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    """A kernel's first compilation imports only the functions that it calls."""
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

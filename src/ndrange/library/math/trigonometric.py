@@ -12,7 +12,7 @@ import numpy as np
 
 from ndrange.language.primitives import bitcast, dtype_of, op
 from ndrange.library.math.base import bits_of, copysign, fma, format_of, like, pick, polynomial, rint, widens_half
-from ndrange.library.math.coefficients import COS, HALF_PI, SIN, TWO_OVER_PI
+from ndrange.library.math.coefficients import COS, HALF_PI, SIN, TANPI, TWO_OVER_PI
 
 # Adding this leaves the nearest integer in the low bits.
 _SHIFT = {4: 1.5 * 2**23, 8: 1.5 * 2**52}
@@ -55,13 +55,11 @@ def tan(x: Any) -> Any:
 
 @widens_half
 def sincospi(x: Any) -> tuple[Any, Any]:
-    turn = fma(rint(0.5 * x), -2.0, x)
-    shifted = fma(turn, 2.0, pick(x, _SHIFT))
-    rest = fma(shifted - pick(x, _SHIFT), -0.5, turn)
+    rest, quarters = _reduce_half_turns(x)
     high, low, _ = pick(x, HALF_PI)
     r = fma(rest, 2 * high, rest * (2 * low))
-    sine = _sine(r, bits_of(shifted))
-    return copysign(0.0, x) if sine == 0 else sine, _sine(r, bits_of(shifted) + 1) + 0.0
+    sine = _sine(r, quarters)
+    return copysign(0.0, x) if sine == 0 else sine, _sine(r, quarters + 1) + 0.0
 
 
 def sinpi(x: Any) -> Any:
@@ -74,9 +72,12 @@ def cospi(x: Any) -> Any:
 
 @widens_half
 def tanpi(x: Any) -> Any:
-    """In float64 where that is wider, so that an eighth of a turn gives exactly 1."""
-    sine, cosine = sincospi(np.float64(x))
-    return like(x, sine / cosine)
+    rest, quarters = _reduce_half_turns(x)
+    tangent, is_odd = fma(rest, 3.0, rest * polynomial(rest * rest, TANPI)), quarters & 1 != 0
+    if rest == 0:  # OpenCL prescribes the signs of the zeros and of the poles
+        zero = copysign(0.0, -1.0 if is_odd else x)
+        tangent = -zero if quarters & 2 != 0 else zero
+    return -1 / tangent if is_odd else tangent
 
 
 def _near_zero(r: Any) -> tuple[Any, Any]:
@@ -98,6 +99,13 @@ def _reduce(x: Any) -> tuple[Any, Any]:
     if abs(x) > pick(x, _MODERATE):
         r, quarters = _reduce_huge(x)
     return r, quarters
+
+
+def _reduce_half_turns(x: Any) -> tuple[Any, Any]:
+    """Exact. Both the argument and the rest are in units of pi."""
+    within_turn = fma(rint(0.5 * x), -2.0, x)
+    shifted = fma(within_turn, 2.0, pick(x, _SHIFT))
+    return fma(shifted - pick(x, _SHIFT), -0.5, within_turn), bits_of(shifted)
 
 
 def _reduce_moderate(x: Any) -> tuple[Any, Any]:
