@@ -70,7 +70,8 @@ class Generator:
             (f"({k} - {x})", m + k), (f"({x} * q + {y})", m * 9 + n), (f"({x} ^ {power})", 2 * m + 2 * power),
             (f"({x} & {power - 1})", power), (f"({x} & ~{power - 1})", m + power), (f"({x} | {k})", 2 * m + 2 * k),
             (f"({x} >> {pick.randint(1, 5)})", m), (f"({x} / {power})", m), (f"({x} % {power})", power),
-            (f"({x} / (p + 1))", m), (f"({x} % (p + 20))", 60), (f"min({x}, {y})", max(m, n)), (f"({x} ^ q)", 2 * m + 18),
+            (f"({x} / (p + 1))", m), (f"({x} % (p + 20))", 60), (f"min({x}, {y})", max(m, n)),
+            (f"({x} ^ q)", 2 * m + 18),
             (f"max({x}, 0)", m), (f"(int)(uchar)({x} + 200)", 255), (f"(int)(char)({x} + 100)", 128),
             (f"({self.test(0)} ? {x} : {y})", max(m, n)), (f"(int)((uint){x} - {k}u)", m + k), (f"(int)(a & {k})", k),
         ])  # fmt: skip

@@ -5,9 +5,9 @@ import os
 
 import numpy as np
 import pytest
+from compiler.c_generator import PLANES, REACH, Generator
 
 import ndrange as nd
-from compiler.c_generator import PLANES, REACH, Generator
 from ndrange.compiler.link import link_library
 from ndrange.frontends.clang import translate
 from ndrange.ir.interpreter import interpret

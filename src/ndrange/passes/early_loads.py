@@ -43,9 +43,13 @@ def _movable(window: list[Instr]) -> list[Instr]:
         op, is_early = instr.op, late.isdisjoint(instr.args)
         if op is ops.CHECK:
             array, is_index = instr.attrs["message"], instr.attrs["kind"] == "index"
-            if wrote or not (is_index or (is_early and not passed)):
+            indices = instr.args[2 : 2 + (len(instr.args) - 2) // 2]
+            # Later checks may count on what this one proves, so it stays behind only if that is about late values.
+            if wrote or not ((is_early and not passed) or (is_index and (is_early or late.issuperset(indices)))):
                 break
-            if is_early and array not in passed:
+            if is_early and array in passed:
+                break
+            if is_early:
                 checks.append(instr)
             else:
                 passed.add(array)

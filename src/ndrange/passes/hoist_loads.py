@@ -65,7 +65,7 @@ class _Hoister:
         return (header.terminator.args[0], inner[0] is header.successors[0]), self._loads_before_check(inner[0])[0]
 
     def _loads_before_check(self, block: Block) -> tuple[list[Instr], bool]:
-        loads = []
+        loads: list[Instr] = []
         for instr in block.instrs:
             if instr.op is ops.CHECK:
                 return loads, False

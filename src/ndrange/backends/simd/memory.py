@@ -93,7 +93,7 @@ class _Access:
         masks_are_cheap &= self.pointer.type.space in ("local", "private")
         if self.mask is None or windows.span == 1 or (masks_are_cheap and windows.dense):
             return emit(self.mask)
-        partial = (lambda: emit(self.mask)) if windows.dense else self._scattered
+        partial: Callable[[], Vectors] = (lambda: emit(self.mask)) if windows.dense else self._scattered
         if self.mask is self.gang.partial_mask:
             return partial()
         return self._either(self.gang.all(self.mask), lambda: emit(None), partial)
