@@ -327,9 +327,8 @@ def _check_fields(fields: dict[str, Any], required: dict[str, type], optional: d
 
 
 def _argument(fields: dict[str, Any]) -> Argument:
-    _check_fields(
-        fields, {"name": str, "kind": str, "type_name": str}, {"dtype": object, "offsets": tuple, "lanes": int}
-    )
+    optional = {"dtype": object, "offsets": tuple, "lanes": int, "align": int}
+    _check_fields(fields, {"name": str, "kind": str, "type_name": str}, optional)
     if "dtype" in fields:
         try:
             fields["dtype"] = _dtype(fields["dtype"])

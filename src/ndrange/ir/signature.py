@@ -24,6 +24,7 @@ class Argument:
     dtype: np.dtype[Any] | None = None
     offsets: tuple[int, ...] = ()
     lanes: int = 1
+    align: int = 1  # of a pointer's target, as declared; a struct's `dtype` does not tell that of its vectors
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,4 +99,4 @@ def pointee_alignment(argument: Argument) -> int:
     # A packed struct has a member or a size that the member's own alignment does not divide.
     numbers = [(offset, np.dtype(code).alignment) for offset, code in _numbers(argument.dtype)]
     is_packed = any((offset | size) % alignment for offset, alignment in numbers)
-    return 1 if is_packed else max((alignment for _, alignment in numbers), default=1)
+    return max([argument.align, *(alignment for _, alignment in numbers if not is_packed)])
