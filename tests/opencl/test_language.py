@@ -42,6 +42,15 @@ def test_structs_are_passed_and_returned_by_value(run):
     assert out[1] == given
 
 
+def test_structs_of_vectors_are_aligned_whatever_the_array(run):
+    source = """
+    typedef struct { float4 at; } S;
+    kernel void k(global S *s) { s[0].at += s[1].at; s[1].at.x = (size_t)s % 16; }"""
+    raw = np.arange(12, dtype=np.float32)
+    run(source, raw[1:9].view(np.uint8))
+    assert raw.tolist() == [0, 6, 8, 10, 12, 0, 6, 7, 8, 9, 10, 11]
+
+
 def test_a_union_argument_keeps_the_bytes_in_one_members_padding(run):
     source = """
     typedef union { struct { char c; long l; } padded; uchar bytes[16]; } U;
@@ -219,10 +228,10 @@ def test_printf(run, capfd):
     kernel void k(int n) {
       printf("%d %5.2f %#x %c %lu 100%% %*d\n", -n, 1.5f, 255, 'a', 1ul << 40, 4, n);
       printf("%v2hlf %v3hhd\n", (float2)(1, 2), (char3)(-1, 0, n));
-      printf("[%-5s|%.2s|%s]\n", "50%", "long", n > 2 ? "many" : "few é");
+      printf("[%-5s|%.2s|%s|%s]\n", "50%", "long", n > 2 ? "many" : "few é", (constant char *)0);
     }"""
     run(source, 2)
-    lines = ["-2  1.50 0xff a 1099511627776 100%    2", "1.000000,2.000000 -1,0,2", "[50%  |lo|few é]"]
+    lines = ["-2  1.50 0xff a 1099511627776 100%    2", "1.000000,2.000000 -1,0,2", "[50%  |lo|few é|(null)]"]
     assert capfd.readouterr().out.splitlines() == lines
 
 

@@ -161,6 +161,12 @@ def test_warnings_are_logged_or_made_errors():
         opencl(source, "-Werror")
 
 
+def test_extensions_are_announced_and_may_be_enabled():
+    names = ["cl_khr_fp16", "cl_khr_fp64", "cl_khr_int64_base_atomics", "cl_khr_subgroups", "cl_khr_subgroup_ballot"]
+    source = "".join(f"#pragma OPENCL EXTENSION {name} : enable\n" for name in names) + STORE_N
+    assert stored(opencl(source, f"-Werror -DN={'+'.join(names)}")) == [len(names)]
+
+
 def test_errors_have_the_file_and_line(tmp_path):
     with pytest.raises(CompileError, match="undeclared identifier 'N'") as caught:
         opencl("\n\n" + STORE_N, file="a: b.cl")
@@ -183,6 +189,8 @@ def test_errors_have_the_file_and_line(tmp_path):
         ("kernel void k(global long *t) { *t = __builtin_readcyclecounter(); }", "`llvm.readcyclecounter` is not"),
         ("kernel void k(global int *t) { _BitInt(100) x = *t; *t = x; }", "an integer of 100 bits is not supported"),
         ("extern constant int n; kernel void k(global int *t) { *t = n; }", "`n`, which is declared here but"),
+        ("constant int big[1 << 28] = {1};", "`big`, of more than 16 MiB, is not supported"),
+        ("constant sampler_t s = CLK_FILTER_NEAREST; kernel void k() { sampler_t t = s; }", "an image sampler"),
         ('kernel void k(global char *s) { printf("%s", s); }', "`%s` of `printf` must be a string literal"),
         ('kernel void k(int n) { printf("%d %d", n); }', "no argument for `%d`"),
         ('kernel void k(int n) { printf("%f", n); }', "`%f` has another type"),

@@ -79,7 +79,9 @@ class _Printer:
         numbers = [star.signed for star in stars if isinstance(star, Const)]
         if len(numbers) < len(stars):
             raise compile_error(self._builder.location, f"`printf` needs a constant for each `*` of `{conversion}`")
-        text = self._string(self._next(conversion, "pointer")[0], f"the argument for `{conversion}`")
+        (pointer,) = self._next(conversion, "pointer")
+        is_null = _uncast(pointer) == Const(pointer.type, 0)
+        text = b"(null)" if is_null else self._string(pointer, f"the argument for `{conversion}`")
         return (conversion.encode() % (*numbers, text)).decode(errors="replace").replace("%", "%%")
 
     def _string(self, pointer: Value, role: str) -> bytes:

@@ -59,6 +59,7 @@ class OpenCL(Language):
             *("-triple", "spir64-unknown-unknown", "-x", "cl", "-cl-std=CL1.2", "-fdeclare-opencl-builtins"),
             "-cl-ext=-all,+" + ",+".join(_EXTENSIONS),
             "-Wno-error=incompatible-pointer-types",  # Other OpenCL compilers only warn.
+            "-Wno-ignored-pragmas",  # Clang does not know the extensions that our header declares.
             *("-include", f"{HEADERS}opencl.h"),
             *clang_arguments(options, _FLAGS),
         ]

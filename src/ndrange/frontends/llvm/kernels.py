@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ndrange.frontends.builtins.memory import alignment_at
 from ndrange.frontends.llvm.dialect import Passed
 from ndrange.frontends.llvm.memory import store_scalar
 from ndrange.frontends.llvm.scope import Scope, cast_space
@@ -29,7 +30,8 @@ def receive_argument(scope: Scope, parameter: Passed, name: str, c_type: str) ->
     if shape.type.kind == "pointer":
         pointee = debug.pointee(c_type)
         kind: Literal["local", "pointer"] = "local" if shape.type.space == "local" else "pointer"
-        return Argument(name, kind, spelling, debug.dtype(pointee), lanes=debug.lanes(pointee))
+        align = alignment_at(parameter.align)
+        return Argument(name, kind, spelling, debug.dtype(pointee), lanes=debug.lanes(pointee), align=align)
     dtype = np.dtype(f"V{shape.size}") if dtype is None else dtype
     return Argument(name, "value", spelling, dtype, tuple(offset for offset, _ in leaves), debug.lanes(c_type))
 

@@ -51,20 +51,10 @@ class ModuleReader:
         self._dispatchers: dict[str, Function] = {}
 
     def read(self) -> Module:
-        for name, definition in self.listing.definitions.items():
-            kernel = self.dialect.kernel(self.listing, name)
-            if kernel or (not definition.prefix.startswith(_ON_DEMAND) and self.dialect.exports(name)):
-                self.require(name, kernel)
-        self._read_functions()
-        for name, text in self.listing.globals.items():
-            if name == "llvm.global_ctors":
-                raise _refusal(None, UnsupportedConstructError("a variable that needs code to initialise it"))
-            if not text.startswith(_ON_DEMAND) and self.follow_aliases(name) == name:
-                try:
-                    self._variable(name)
-                except UnsupportedConstructError as error:
-                    raise _refusal(None, error) from None
-        self._read_functions()
+        try:
+            self._read_exports()
+        except UnsupportedConstructError as error:
+            raise _refusal(None, error) from None
         for dispatcher in self._dispatchers.values():
             self._dispatch(dispatcher)
         self.module.functions |= self._dispatchers
@@ -103,15 +93,31 @@ class ModuleReader:
             self._dispatchers[name] = Function(name, [entry], tuple(returns))
         return name
 
+    def _read_exports(self) -> None:
+        for name, definition in self.listing.definitions.items():
+            kernel = self.dialect.kernel(self.listing, name)
+            if kernel or (not definition.prefix.startswith(_ON_DEMAND) and self.dialect.exports(name)):
+                self.require(name, kernel)
+        self._read_functions()
+        for name, text in self.listing.globals.items():
+            if name == "llvm.global_ctors":
+                raise UnsupportedConstructError("a variable that needs code to initialise it")
+            if not text.startswith(_ON_DEMAND) and self.follow_aliases(name) == name:
+                self._variable(name)
+        self._read_functions()
+
     def _variable(self, name: str) -> Value:
         if name not in self.module.variables:
             scope, tokens = Scope(self, Builder(Function("", [Block()]))), Tokens(self.listing.globals[name])
-            variable, shape = declare_variable(scope, name, tokens)
-            self.module.variables[name] = variable
+            location = self.debug.declaration(tokens[tokens.index("!dbg") - 1] if "!dbg" in tokens else None)
             try:
+                variable, shape = declare_variable(scope, name, tokens, location)
+                self.module.variables[name] = variable
                 initialize_variable(scope, variable, shape, tokens)
             except UnsupportedConstructError as error:
-                raise _refusal(variable.location, error) from None
+                if location is None:
+                    raise  # to be reported where it is used
+                raise _refusal(location, error) from None
         return self.module.variables[name]
 
     def _read_functions(self) -> None:

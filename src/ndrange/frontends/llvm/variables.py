@@ -5,12 +5,15 @@ from __future__ import annotations
 from ndrange.frontends.llvm.scope import Scope
 from ndrange.frontends.llvm.shapes import Shape
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, string_bytes
-from ndrange.ir import Const, Instr, Undef, Value, Variable, ops
+from ndrange.ir import Const, Instr, Location, Undef, Value, Variable, ops
+
+# A constant becomes part of the code of each kernel that reads it.
+MAX_CONSTANT_BYTES = 16 << 20
 
 _TRANSPARENT = (ops.SPACE_CAST, ops.PTR_TO_INT, ops.INT_TO_PTR)
 
 
-def declare_variable(scope: Scope, name: str, tokens: Tokens) -> tuple[Variable, Shape]:
+def declare_variable(scope: Scope, name: str, tokens: Tokens, location: Location | None) -> tuple[Variable, Shape]:
     """Read a variable's line up to its initial value."""
     words = []
     while tokens[-1] not in ("global", "constant"):
@@ -25,8 +28,9 @@ def declare_variable(scope: Scope, name: str, tokens: Tokens) -> tuple[Variable,
     is_external = "external" in words or "extern_weak" in words
     if is_external and space != "local":
         raise UnsupportedConstructError(f"the variable `{name}`, which is declared here but defined elsewhere,")
+    if not mutable and shape.size > MAX_CONSTANT_BYTES:
+        raise UnsupportedConstructError(f"the constant `{name}`, of more than {MAX_CONSTANT_BYTES >> 20} MiB,")
     size = 0 if is_external else max(shape.size, 1)
-    location = scope.module.debug.declaration(tokens[tokens.index("!dbg") - 1] if "!dbg" in tokens else None)
     align = tokens.number_after("align", shape.align)
     return Variable(name, space, size, align, mutable=mutable and space != "local", location=location), shape
 
