@@ -25,7 +25,7 @@ def round_float(x: Any, target: str, mode: str) -> Any:
     """To a narrower float."""
     nearest = op("fconvert", x, dtype=target)
     back = op("fconvert", nearest, dtype=dtype_of(x))
-    return _corrected(nearest, back > x, back < x, mode)
+    return corrected(nearest, back > x, back < x, mode)
 
 
 def round_integer(x: Any, target: str, mode: str) -> Any:
@@ -35,10 +35,10 @@ def round_integer(x: Any, target: str, mode: str) -> Any:
     wide = np.float32(nearest) if target == "f2" else nearest
     back = op("fptosi" if signed else "fptoui", wide, dtype=dtype_of(x))
     # Converting back saturates, which hides a step past the ends of the integer type.
-    return _corrected(nearest, (back > x) | (wide >= limits.max + 1.0), (back < x) | (wide < limits.min + 0.0), mode)
+    return corrected(nearest, (back > x) | (wide >= limits.max + 1.0), (back < x) | (wide < limits.min + 0.0), mode)
 
 
-def _corrected(nearest: Any, too_high: Any, too_low: Any, mode: str) -> Any:
+def corrected(nearest: Any, too_high: Any, too_low: Any, mode: str) -> Any:
     """Step to the neighbour if rounding to nearest went the wrong way. Floats of one sign are ordered as their bits."""
     integer = _SIGNED[dtype_of(nearest).itemsize]
     bits = bitcast(nearest, integer)
