@@ -88,8 +88,13 @@ class Generator:
             f"(uint)((global const {narrow} *)in)[{i}]", f"({x} {pick.choice('+-*^&|')} {y})", f"({x} >> {y})",
             f"({x} {pick.choice('/%')} ({y} | 1))", f"(uint)((int){x} / (int)({y} % 1000 + 1))", f"own[{i} & 3]",
             f"(uint)(((ulong)(uint){i} * 3) >> 20)", f"(uint)((long)(int)((uint){i} + 0x7fffffe0u) >> 8)",
+            self.neighbours(i, narrow), self.neighbours(f"me * {pick.randint(2, 6)}", "uint"),
             f"(uint)((float)({x} & 0xffff) * 0.5f)", f"min({x}, {y})", f"({self.test(0)} ? {x} : {y})",
         ])  # fmt: skip
+
+    def neighbours(self, index, element):
+        offsets = self.random.sample(range(-1, 5), self.random.randint(2, 6))
+        return "(" + " + ".join(f"(uint)((global const {element} *)in)[{index} + {k}] * {k + 2}" for k in offsets) + ")"
 
     def test(self, depth=1):
         pick = self.random
@@ -110,7 +115,7 @@ class Generator:
         return "{\n" + text + "\n}"
 
     def statement(self, depth, together, in_loop):
-        kinds = [self.assign] * 3 + [self.store, self.name_index, self.atomic]
+        kinds = [self.assign] * 3 + [self.store, self.name_index, self.atomic, self.walk_row]
         kinds += [self.branch, self.branch, self.loop, self.loop, self.switch] * (depth < 3)
         kinds += [self.leave] * (depth > 0 or not self.collective) + [self.tangle] * (self.jumps and depth < 2)
         kinds += [self.exchange] * 3 * (self.grouped and together) + [self.shuffle] * 3 * (self.collective and together)
@@ -123,6 +128,9 @@ class Generator:
     def assign(self, *_):
         target = self.random.choice(["a", "b", "c", "w", f"own[{self.index(1)[0]} & 3]"])
         return f"{target} {self.random.choice(['=', '+=', '^='])} {self.value()};"
+
+    def walk_row(self, *_):
+        return f"for (int k = {self.random.choice('0q')}; k < p; k++) a = a * 3 + in[me * q + k];"
 
     def name_index(self, *_):
         (text, bound), name = self.index(), self.fresh()
@@ -137,6 +145,9 @@ class Generator:
             [("me", 1), ("me ^ 5", 1), (f"{self.items} - me", 1), ("2 * me + 1", 2), ("me * 3", 3), ("me + q", 1)]
         )
         self.planes += planes
+        if place == "me * 3":
+            fields = self.random.sample(range(3), self.random.randint(1, 3))
+            return " ".join(f"out[{first + field} + me * 3] = {self.value(1)};" for field in fields)
         return f"out[{first} + ({place})] = {self.value()};"
 
     def atomic(self, *_):

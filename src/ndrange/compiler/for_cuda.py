@@ -14,6 +14,7 @@ from ndrange.passes.leave_together import leave_together
 from ndrange.passes.lower_launch import lower_positions, return_unless, within_range
 from ndrange.passes.lower_reports import insert_polls, lower_checks
 from ndrange.passes.place_private import private_bytes
+from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
 from ndrange.passes.unroll_partly import unroll_partly
 
@@ -39,8 +40,9 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     for function in functions:
         if lowered.recorder:
             insert_polls(function, may_spin)
-        unroll_partly(function)
+        unroll_partly(function, lambda loads: 4 if any(load.args[0].type.space == "global" for load in loads) else 8)
         simplify(function)
+        share_addresses(function)
         load_early(function)
         has_room = local_bytes + 16 <= _MOST_STATIC_LOCAL_BYTES
         on_fault = leave_together(function, has_room) if function is kernel else None

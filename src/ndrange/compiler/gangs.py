@@ -5,23 +5,28 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ndrange.analysis.loops import Loops
+from ndrange.analysis.shapes import MOST_RUNS
 from ndrange.analysis.structure import If, Node, descendants, has_barrier, structure
 from ndrange.analysis.uniformity import Uniformity
 from ndrange.analysis.waiting import may_spin
 from ndrange.backends.llvm.cpu import Machine
+from ndrange.backends.simd.bundles import BLOCK
 from ndrange.backends.simd.cost import Estimate
 from ndrange.compiler.artifacts import Facts, Note, Size
-from ndrange.ir import Builder, Function, Instr, Value, abi, ops
+from ndrange.ir import Builder, Function, Instr, Location, Value, abi, ops
 from ndrange.ir.clone import clone_function
 from ndrange.ir.graph import Graph
 from ndrange.passes.lower_collectives import lower_collectives
 from ndrange.passes.lower_launch import ItemOrder, lower_positions, return_unless, within_range
 from ndrange.passes.place_private import place_private, private_bytes
+from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
+from ndrange.passes.unroll_partly import unroll_partly
 
 _MOST_VECTORS = 4
 _MOST_UNROLLED_GANGS = 4
 _CODE_BUDGET = 1600  # vector instructions; beyond it, interleaving costs more compile time than it is worth
+_SHORT_CHAIN = 16  # so few vector instructions that their latency is all that counts
 _PRIVATE_BUDGET = 1 << 22  # bytes per gang
 
 
@@ -103,26 +108,43 @@ class _Chooser:
     def best(self, first: Layout) -> Layout:
         if self.in_sub_groups:
             return first
-        best, axis = first, 0
-        for other in range(1, self.facts.rank):
-            if best.estimate.gathers and (self.facts.local_size or (2, 2, 2))[other] > 1:
-                layout = self.lay_out(other, self.widest)
-                if layout.estimate.per_item < 0.8 * best.estimate.per_item:
-                    best, axis = layout, other
-        lanes = self._lanes(best.estimate)
-        layout = best if lanes == self.widest else self.lay_out(axis, lanes)
+        best, axis, widest = first, 0, self.widest
+        others = [(dim, widest) for dim in range(1, self.facts.rank) if (self.facts.local_size or (2, 2, 2))[dim] > 1]
+        if self.facts.local_size and self.facts.local_size[0] * MOST_RUNS < widest:
+            others.append((0, widest // 2))  # fewer rows, so that each can have its own address
+        for other in others:
+            if (
+                best.estimate.gathers
+                and (layout := self.lay_out(*other)).estimate.per_item < 0.8 * best.estimate.per_item
+            ):
+                best, (axis, widest) = layout, other
+        lanes = self._lanes(best.estimate, widest)
+        if best.estimate.row_walks:
+            lanes = min(widest, 2 * self.machine.width)
+            self._fetch_rows_in_blocks(best.estimate.row_walks)
+        elif lanes == widest:
+            return first if why_not_in_step(best) else best
+        layout = self.lay_out(axis, lanes)
         return first if why_not_in_step(layout) else layout
 
-    def _lanes(self, estimate: Estimate) -> int:
+    def _fetch_rows_in_blocks(self, walks: set[Location | None]) -> None:
+        self.kernel = clone_function(self.kernel)
+        unroll_partly(self.kernel, lambda loads: BLOCK if any(load.location in walks for load in loads) else 1)
+        simplify(self.kernel)
+        share_addresses(self.kernel)
+
+    def _lanes(self, estimate: Estimate, widest: int) -> int:
         """Several vectors at once hide latency, as long as they fit in the registers."""
         if estimate.per_lone_item < estimate.per_item:
             return 1
         vectors = _MOST_VECTORS if estimate.loops or self.facts.local_size else 2
-        while vectors > 1 and (
-            vectors * estimate.size > _CODE_BUDGET or vectors * estimate.registers > 0.8 * self.machine.registers
-        ):
+        is_short_chain = estimate.inner_loops and not estimate.divergent_loops and estimate.size <= _SHORT_CHAIN
+        if is_short_chain and self.facts.local_size is None and widest == vectors * self.machine.width:
+            vectors, widest = 2 * vectors, 2 * widest
+        registers = 0.8 * self.machine.registers
+        while vectors > 1 and (vectors * estimate.size > _CODE_BUDGET or vectors * estimate.registers > registers):
             vectors //= 2
-        return min(self.widest, vectors * self.machine.width)
+        return min(widest, vectors * self.machine.width)
 
     def lay_out(self, axis: int, lanes: int) -> Layout:
         function, facts = clone_function(self.kernel), self.facts

@@ -15,6 +15,7 @@ from ndrange.ir import Function, Instr, Module, abi, ops
 from ndrange.ir.clone import clone_function
 from ndrange.ir.verify import verify
 from ndrange.passes.address_spaces import resolve_address_spaces
+from ndrange.passes.defer_atomics import defer_atomics
 from ndrange.passes.expand_copies import expand_copies
 from ndrange.passes.flatten import flatten_branches
 from ndrange.passes.hoist_loads import hoist_loads
@@ -22,7 +23,7 @@ from ndrange.passes.inline import inline_calls, reachable_functions
 from ndrange.passes.lower_launch import lower_parameters, lower_variables
 from ndrange.passes.lower_reports import RECORD_FAULT, fault_recorder, lower_prints, number_checks
 from ndrange.passes.promote import promote_variables
-from ndrange.passes.separate_offsets import separate_offsets
+from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
 from ndrange.passes.specialize import Grid, resolve_features, specialize_positions
 from ndrange.passes.unroll import unroll_loops
@@ -61,7 +62,7 @@ def optimize(module: Module, features: Collection[str], facts: Facts | None) -> 
             run(module, function, promote_variables, resolve_address_spaces, use_ranges, simplify)
         if hoist_loads(function, disjoint=bool(facts and facts.disjoint)):
             run(module, function, promote_variables)
-        run(module, function, expand_copies, flatten_branches, separate_offsets, simplify)
+        run(module, function, expand_copies, flatten_branches, share_addresses, simplify)
 
 
 @dataclass
@@ -106,6 +107,8 @@ def lower(module: Module, name: str, disjoint: bool, items_know_ids: bool) -> Lo
     lowered = Lowered(kernel, functions[:-1], abi.parameter_offsets(param.type for param in kernel.params)[1])
     for load in unchanging_loads(kernel) if disjoint else ():
         load.attrs = {**load.attrs, "unchanging": True}
+    if disjoint:
+        defer_atomics(kernel)
     lower_parameters(kernel)
     offsets, words = abi.variable_offsets(module)[0], 0
     for function in functions:

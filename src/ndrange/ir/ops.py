@@ -180,7 +180,9 @@ UPDATES = (
 )  # fmt: skip
 ATOMIC_LOAD = _op("atomic_load", "pointer -> any", "order scope")
 ATOMIC_STORE = _op("atomic_store", "pointer any", "order scope")
-ATOMIC_UPDATE = _op("atomic_update", "pointer any -> same", "update order scope", doc="Returns the old value.")
+ATOMIC_UPDATE = _op(
+    "atomic_update", "pointer any -> same", "update order scope deferred?", doc="Returns the old value."
+)
 ATOMIC_CAS = _op("atomic_cas", "pointer int same -> same", "order scope", doc="Expected, then new; returns the old.")
 FENCE = _op("fence", "", "order scope")
 PAUSE = _op("pause", "", doc="Marks a loop that waits only for other groups, and lets them run.")

@@ -9,7 +9,7 @@ After:   %p = ptr_add (ptr_add @a, lane * 4), %offset * lanes
 from __future__ import annotations
 
 from ndrange.analysis.pointers import base_of
-from ndrange.ir import I64, Builder, Const, Function, Instr, Value, Variable, abi, ops
+from ndrange.ir import I64, Builder, Const, Function, Instr, Undef, Value, Variable, abi, ops
 from ndrange.passes.rewrite import rewrite
 
 
@@ -28,7 +28,7 @@ def place_private(function: Function, lanes: int, items: int) -> None:
         if instr.op is ops.PTR_ADD and elements.get(base_of(instr)):
             instr.args = [instr.args[0], times(instr.args[1], lanes)]
         if instr.op is not ops.ALLOCA:
-            return None
+            return Undef(instr.type) if instr.op is ops.FORGET else None
         size, item = abi.align_up(instr.attrs["size"], instr.attrs["align"]), builder.emit(ops.LOCAL_ID, dim=0)
         start: Value = Variable(instr.attrs.get("name", ""), "private", size * items, instr.attrs["align"])
         if items > lanes:

@@ -1,4 +1,4 @@
-"""For GPUs: runs several trips of a simple counting loop as one block, so that their loads can start together.
+"""Runs several trips of a simple counting loop as one block, so that their loads can start together.
 
 Before:  while i < n: body(i); i += step
 After:   while i + 3 * step < n: body(i); body(i + step); body(i + 2 * step); body(i + 3 * step); i += 4 * step
@@ -6,6 +6,8 @@ After:   while i + 3 * step < n: body(i); body(i + step); body(i + 2 * step); bo
 """
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 from ndrange.analysis.loops import Loop, Loops
 from ndrange.ir import Builder, Const, Edge, Function, Instr, Param, Value, ops
@@ -15,13 +17,13 @@ from ndrange.ir.nodes import made_by
 _LONGEST_BODY = 48
 
 
-def unroll_partly(function: Function) -> None:
+def unroll_partly(function: Function, factor_for: Callable[[list[Instr]], int]) -> None:
+    """`factor_for` chooses the trips in a block, given the loads of a loop."""
     for loop in Loops(Graph(function)).all:
         if counting := _counting(loop):
-            reads_global = any(
-                i.op is ops.LOAD and i.args[0].type.space == "global" for b in loop.blocks for i in b.instrs
-            )
-            _unroll(function, loop, *counting, 4 if reads_global else 8)
+            factor = factor_for([instr for block in loop.blocks for instr in block.instrs if instr.op is ops.LOAD])
+            if factor > 1:
+                _unroll(function, loop, *counting, factor)
 
 
 def _counting(loop: Loop) -> tuple[int, Value, Value] | None:

@@ -100,8 +100,16 @@ class Arithmetic:
         if not a.lanes or a.element == "i64":
             return w.binary(op.name, a, b)
         sign, real = op.name[0], "double" if a.element == "i32" else "float"
-        ratio = w.binary("fdiv", w.cast(f"{sign}itofp", a, real), w.cast(f"{sign}itofp", b, real))
+        x, y = (w.cast(f"{sign}itofp", each, real) for each in (a, b))
+        # A reciprocal is shared by all uses of a divisor. It is a shade too large, so exact quotients are not missed.
+        ratio = w.binary(
+            "fmul", x, w.binary("fdiv", constant_like(y, 1 + 2.0 ** (-40 if real == "double" else -20)), y)
+        )
         quotient = w.cast(f"fpto{sign}i", ratio, a.element)
+        if sign == "s":
+            # The lowest number over -1 overflows, and must wrap to itself.
+            wraps = w.compare("fcmp oge", ratio, 2 ** (int(a.element[1:]) - 1))
+            quotient = w.select(wraps, a, quotient)
         return quotient if op in (ops.SDIV, ops.UDIV) else w.binary("sub", a, w.binary("mul", quotient, b))
 
     def _safe_divisor(self, op: Op, a: Operand, b: Operand) -> Operand:
@@ -110,8 +118,11 @@ class Arithmetic:
         if op in (ops.UDIV, ops.UREM):
             return w.intrinsic("umax", b, constant_like(b, 1))
         lowest = 1 << int(a.element[1:]) - 1
+        nonzero = w.select(w.compare("icmp eq", b, 0), constant_like(b, 1), b)
+        if a.lanes and a.element != "i64":
+            return nonzero
         overflows = w.binary("and", w.compare("icmp eq", a, lowest), w.compare("icmp eq", b, -1))
-        return w.select(w.binary("or", overflows, w.compare("icmp eq", b, 0)), constant_like(b, 1), b)
+        return w.select(overflows, constant_like(b, 1), nonzero)
 
     def _half_of_double(self, x: Operand) -> Operand:
         """Round to odd at 24 bits first, so that going through a float rounds only once. No library call is needed."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
+from ndrange.backends.llvm.deferred import TABLE_BYTES, DeferredUpdates
 from ndrange.backends.llvm.scalar import INVARIANT, Dialect
 from ndrange.backends.llvm.writer import (
     UNLIKELY,
@@ -22,6 +23,7 @@ from ndrange.ir import F32, Function, Instr, Variable, abi, ops
 
 BLOCK, SCRATCH = Operand("ptr", "%block"), Operand("ptr", "%scratch")
 GROUP_IDS = tuple(Operand("i64", f"%group{dim}") for dim in range(3))
+_MARGIN = 1024
 _HIDDEN = (BLOCK, SCRATCH, *GROUP_IDS)
 _GROUP_PARAMS = f"ptr noalias readonly %block, ptr noalias align 128 %scratch, {', '.join(map(str, GROUP_IDS))}"
 _FPCR_FLUSH, _MXCSR_FLUSH = 1 << 24, 1 << 15 | 1 << 6
@@ -58,14 +60,20 @@ class Machine:
 
 
 class Scratch:
-    """Places a group's private and local variables, in that order; dynamic local memory follows them."""
+    """Places the table of deferred updates, then private and local variables; dynamic local memory follows them.
+
+    Vectors may overhang the variables by `_MARGIN`. Even a masked lane is slow if its page was never touched.
+    """
 
     def __init__(self, functions: Iterable[Function]) -> None:
-        used = (value for function in functions for instr in function.instrs() for value in instr.uses())
-        variables = dict.fromkeys(value for value in used if isinstance(value, Variable))
+        instrs = [instr for function in functions for instr in function.instrs()]
+        variables = dict.fromkeys(value for instr in instrs for value in instr.uses() if isinstance(value, Variable))
+        self.deferred = next((instr for instr in instrs if "deferred" in instr.attrs), None)
         self.offsets: dict[Variable, int] = {}
-        self.private_bytes = self._place((v for v in variables if v.space == "private"), 0)
-        self.size = self._place((v for v in variables if v.space == "local" and v.size), self.private_bytes)
+        self.private_bytes = self._place(
+            (v for v in variables if v.space == "private"), _MARGIN + TABLE_BYTES * bool(self.deferred)
+        )
+        self.size = self._place((v for v in variables if v.space == "local" and v.size), self.private_bytes) + _MARGIN
         self.local_bytes = sum(variable.size for variable in variables if variable.space == "local")
 
     def _place(self, variables: Iterable[Variable], end: int) -> int:
@@ -133,6 +141,9 @@ class CpuDialect(HostDialect):
     def __init__(self, module: ModuleWriter, machine: Machine, scratch: Scratch) -> None:
         super().__init__(module, machine)
         self.scratch = scratch
+        self.deferred = None
+        if like := scratch.deferred:
+            self.deferred = DeferredUpdates(self.writer, SCRATCH, like.type, partial(Dialect.atomic, self, like))
 
     def variable(self, variable: Variable) -> Operand:
         if variable.space in ("local", "private"):
@@ -166,6 +177,9 @@ class CpuDialect(HostDialect):
     def atomic(self, instr: Instr, args: Sequence[Operand]) -> Operand | None:
         """Only memory that other groups can see needs the hardware's help."""
         w = self.writer
+        if self.deferred and "deferred" in instr.attrs:
+            self.deferred.add(args[0], args[1], lambda total: self.updated(instr, total, args[1:]))
+            return None
         if instr.op is ops.FENCE and instr.attrs["scope"] in ("sub_group", "group"):
             return None
         if instr.op not in (ops.ATOMIC_UPDATE, ops.ATOMIC_CAS) or instr.args[0].type.space not in ("local", "private"):
@@ -221,6 +235,10 @@ def emit_kernel(
     sizes = [dialect.argument("i64", abi.field_offset(abi.HEADER, "global_size") + 8 * dim) for dim in order]
     counts = [w.binary("udiv", w.binary("add", n, tile[d] - 1), tile[d]) for n, d in zip(sizes, order, strict=True)]
     restore_mode = _flush_subnormals(w, dialect.machine) if dialect.machine.flush_subnormals else lambda: None
+    for end_of_scratch in (0, dialect.scratch.size - 1):
+        w.store(integer(0, 8), w.offset(SCRATCH, end_of_scratch))
+    if dialect.deferred:
+        dialect.deferred.clear()
     cursor = w.alloca("i64")
     w.store(Operand("i64", "%first"), cursor)
     w.fall_into("row")
@@ -236,6 +254,8 @@ def emit_kernel(
     w.store(w.binary("add", first, length), cursor)
     w.jump("row")
     w.label("done")
+    if dialect.deferred:
+        dialect.deferred.flush()
     restore_mode()
     w.lines.append("ret void")
     params = "ptr noalias readonly %block, i64 %first, i64 %end, ptr noalias align 128 %scratch"

@@ -198,9 +198,11 @@ class Writer:
         """A pure intrinsic that is overloaded on, and returns, its first operand's type."""
         return self.call(args[0].type, f"llvm.{name}.{suffix(args[0].type)}", *args, pure=True)
 
-    def alloca(self, type: str, align: int = 0) -> Operand:
+    def alloca(self, type: str, align: int = 0, initial: Operand | None = None) -> Operand:
         name = self.fresh("%s")
         self.allocas.append(f"{name} = alloca {type}" + (f", align {align}" if align else ""))
+        if initial:
+            self.allocas.append(f"store {initial}, ptr {name}")
         return Operand("ptr", name)
 
     def load(self, type: str, pointer: Operand, align: int = 0, volatile: bool = False, extra: str = "") -> Operand:

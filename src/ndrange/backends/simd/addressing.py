@@ -13,6 +13,7 @@ from ndrange.ir import I1, Const, Instr, Type, Value, ops
 from ndrange.ir.nodes import made_by
 
 _WIDEST_WINDOW = 4  # elements fetched per lane; beyond that a gather is no slower
+_WIDEST_SHARED_WINDOW = 8
 _SHORTEST_SEGMENT = 4
 
 
@@ -33,24 +34,28 @@ def accessed_type(access: Instr) -> Type:
     return access.type if access.op in (ops.LOAD, ops.ATOMIC_LOAD) else access.args[1].type
 
 
-def windows_of(access: Instr, shapes: Uniformity, width: int) -> Windows | None:
-    """None where the access needs a gather or scatter. If the address is `VARYING`, the windows are only a guess."""
-    windows = _windows(shapes[access.args[0]], accessed_type(access).size, min(width, shapes.lanes))
+def windows_of(access: Instr, shapes: Uniformity, width: int, offsets: tuple[int, ...] = (0,)) -> Windows | None:
+    """None where the access needs a gather or scatter. If the address is `VARYING`, the windows are only a guess.
+
+    Each lane touches the elements at `offsets` from its address.
+    """
+    windows = _windows(shapes[access.args[0]], accessed_type(access).size, min(width, shapes.lanes), offsets)
     return None if windows and windows.repeats and access.op is not ops.LOAD else windows
 
 
 @lru_cache(maxsize=1024)
-def _windows(address: Shape, size: int, width: int) -> Windows | None:
+def _windows(address: Shape, size: int, width: int, offsets: tuple[int, ...]) -> Windows | None:
     options = []
-    segment = min(address.run, width)
+    segment, widest = min(address.run, width), max(_WIDEST_WINDOW, min(2 * len(offsets), _WIDEST_SHARED_WINDOW))
     while segment >= min(_SHORTEST_SEGMENT, width):
-        offsets = [step - address.pattern[lane - lane % segment] for lane, step in enumerate(address.pattern)]
-        if not any(offset % size for offset in offsets):
-            steps = tuple(offset // size for offset in offsets)
-            groups = [steps[start : start + segment] for start in range(0, len(steps), segment)]
-            span = max(max(group) - min(group) for group in groups) + 1
-            if span <= _WIDEST_WINDOW * segment:
-                options.append(Windows(segment, steps, span, any(len(set(group)) < segment for group in groups)))
+        distances = [step - address.pattern[lane - lane % segment] for lane, step in enumerate(address.pattern)]
+        if not any(distance % size for distance in distances):
+            steps = tuple(distance // size for distance in distances)
+            segments = (steps[start : start + segment] for start in range(0, len(steps), segment))
+            touched = [{step + offset for step in own for offset in offsets} for own in segments]
+            span = max(max(own) - min(own) for own in touched) + 1
+            if span <= widest * segment:
+                options.append(Windows(segment, steps, span, any(len(own) < segment * len(offsets) for own in touched)))
         segment //= 2
     # Broadcasts and plain runs need no permutation, and so are worth one more split.
     return min(options, key=lambda w: (not w.dense, w.repeats and w.span > 1, -w.segment), default=None)

@@ -9,13 +9,17 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from ndrange.analysis.shapes import VARYING
+from ndrange.analysis.strides import Strides
 from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants
 from ndrange.backends.llvm.writer import LIKELY, UNLIKELY, Operand, vector_of
 from ndrange.backends.simd import effects, memory
+from ndrange.backends.simd.bundles import find_bundles
 from ndrange.backends.simd.gang import Cell, Gang, Mask
+from ndrange.backends.simd.phases import strides_in
 from ndrange.ir import Instr, Param, Undef, Value, ops
 
 _LONGEST_COPIED_LOOP = 120
+_LEAP = 2048  # bytes per trip
 
 
 @dataclass
@@ -44,15 +48,20 @@ class Control:
         self.gang, self.around = gang, surroundings
         self.writer, self.shapes = gang.writer, gang.shapes
         self.mask_types = [vector_of("i1", gang.width)] * len(gang.starts)
+        self.strides: list[Strides] = []  # of the loops that are being written
 
     def run(self, nodes: Sequence[Node], mask: Mask, end: str, then: Callable[[Node], None] | None = None) -> Mask:
         """Return the lanes that get through. If none does, control goes to `end`."""
         return self._run(nodes, mask, _Exit(end), then)
 
     def _run(self, nodes: Sequence[Node], mask: Mask, exit: _Exit, then: Callable[[Node], None] | None = None) -> Mask:
+        bundles = find_bundles(nodes, self.shapes, self.gang.width)
         for node in nodes:
             if isinstance(node, Instr):
-                self._instr(node, mask)
+                if bundle := bundles.get(node):
+                    memory.access(self.gang, bundle, mask, self._leaps(node.args[0]))
+                elif node not in bundles:
+                    self._instr(node, mask)
             elif isinstance(node, Break):
                 mask = self._break(node, mask, exit)
             else:
@@ -68,6 +77,11 @@ class Control:
                 then(node)
         return mask
 
+    def _leaps(self, pointer: Value) -> bool:
+        return (
+            pointer.type.space == "global" and abs((self.strides[-1].of(pointer) if self.strides else 0) or 0) >= _LEAP
+        )
+
     def _keep(self, lanes: Sequence[Operand], exit: _Exit) -> Mask:
         self.writer.leave_if(self.writer.binary("xor", self.gang.any(lanes), 1), exit.label)
         return lanes if self.gang.lanes > 1 else None
@@ -77,8 +91,6 @@ class Control:
         if op.pure:
             if instr not in self.around.deferred and not self.shapes[instr].known:
                 gang.define(instr, gang.evaluate(instr))
-        elif op in (ops.LOAD, ops.STORE):
-            gang.define(instr, memory.access(gang, instr, mask))
         elif op is ops.CHECK:
             self._check(instr, mask)
         elif op is ops.POLL:
@@ -158,6 +170,7 @@ class Control:
         w, gang = self.writer, self.gang
         masked = gang.lanes > 1 and (self.shapes.diverges(loop) or _retires(loop))
         exit = _Exit(w.fresh(), self._cells(loop.results), masked)
+        self.strides.append(strides_in(loop))
         if mask is not None and not masked and _deserves_unmasked_copy(loop):
             with w.when(gang.all(mask), LIKELY):
                 self._repeat(loop, None, exit)
@@ -166,6 +179,7 @@ class Control:
         with w.scope():
             self._repeat(loop, mask, exit)
         gang.partial_mask = None
+        self.strides.pop()
         w.label(exit.label)
         self._define(exit.results)
 

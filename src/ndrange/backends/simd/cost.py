@@ -9,9 +9,10 @@ from ndrange.analysis.structure import If, Loop, Node, Retire, descendants, has_
 from ndrange.analysis.uniformity import Uniformity
 from ndrange.backends.llvm.cpu import Machine
 from ndrange.backends.simd import effects
-from ndrange.backends.simd.addressing import windows_of
+from ndrange.backends.simd.addressing import accessed_type, windows_of
+from ndrange.backends.simd.bundles import BLOCK, Bundle, find_bundles
 from ndrange.backends.simd.gang import COSTLY
-from ndrange.backends.simd.phases import deferrable, operands, results
+from ndrange.backends.simd.phases import deferrable, operands, results, strides_in
 from ndrange.ir import Const, Instr, Location, Value, ops
 from ndrange.ir.nodes import made_by
 
@@ -20,7 +21,7 @@ _IDLE_LANES = 1.8  # how much longer a divergent loop runs for its slowest lane 
 _SIMPLE, _SLOW, _MEMORY, _MISPREDICTED = 0.3, 4.0, 0.6, 2.0
 _STRIDED = 4.0  # what a lone item loses by leaving most of each cache line to its neighbours
 _GATHER_PER_LANE, _SERIAL_PER_LANE = 1.7, 2.5
-_FREE = frozenset({ops.SEXT, ops.ZEXT, ops.TRUNC, ops.BOUNDED, ops.PTR_ADD, ops.ARGUMENT, ops.BARRIER})
+_FREE = frozenset({ops.SEXT, ops.ZEXT, ops.TRUNC, ops.BOUNDED, ops.PTR_ADD, ops.ARGUMENT, ops.BARRIER, ops.FORGET})
 
 
 class Estimate:
@@ -33,7 +34,9 @@ class Estimate:
         self.per_lone_item = 0.0  # cycles, were the items to run one at a time
         self.size = 0  # the instructions that are repeated for each vector
         self.registers = 0  # per vector, the most that an innermost loop keeps alive
-        self.loops = self.inner_loops = self.unbounded = self.gathers = False
+        self.loops = self.inner_loops = self.divergent_loops = self.unbounded = False
+        self.gathers: set[Instr] = set()
+        self.row_walks: set[Location | None] = set()  # gathers whose lanes each move on to their next element
         self.notes: list[tuple[Location | None, str]] = []
         self._visit(nodes, 1.0, 1.0)
 
@@ -42,19 +45,13 @@ class Estimate:
         return self.per_gang / self.shapes.lanes
 
     def _visit(self, nodes: Sequence[Node], times: float, waste: float) -> None:
+        bundles = find_bundles(nodes, self.shapes, self.machine.width)
         for node in nodes:
             if isinstance(node, Instr):
-                alone = (
-                    0
-                    if node.op in _FREE
-                    else _SLOW
-                    if node.op in COSTLY
-                    else _SIMPLE
-                    if node.op.pure or node.op is ops.CHECK
-                    else _MEMORY
+                self.per_lone_item += times * (_alone(node) + _STRIDED * (times > 1 and self._is_coalesced(node)))
+                self.per_gang += (
+                    times * waste * (self._access(bundles[node]) if node in bundles else self._cycles(node))
                 )
-                self.per_lone_item += times * (alone + _STRIDED * (times > 1 and self._is_coalesced(node)))
-                self.per_gang += times * waste * self._cycles(node, alone)
             elif isinstance(node, If):
                 self.per_lone_item += times * (_SIMPLE if self.shapes[node.test].uniform else _MISPREDICTED)
                 self.per_gang += times * waste * self.vectors * _SIMPLE
@@ -69,13 +66,19 @@ class Estimate:
         diverges, trips = self.shapes.diverges(loop), _constant_trips(loop)
         self.loops = True
         self.inner_loops |= not has_barrier(loop)
+        self.divergent_loops |= diverges
         self.unbounded |= trips is None
-        inner = list(descendants(loop.nodes))
-        if not has_barrier(loop) and not any(isinstance(node, Loop) for node in inner):
-            own = {value for node in inner for value in results(node)}
-            alive = {value for node in inner for value in operands(node)} - own | set(loop.params)
-            self.registers = max(self.registers, sum(map(self._registers, alive)))
         self._visit(loop.nodes, times * (trips or _ASSUMED_TRIPS), waste * (_IDLE_LANES if diverges else 1))
+        inner = list(descendants(loop.nodes))
+        if has_barrier(loop) or any(isinstance(node, Loop) for node in inner):
+            return
+        own = {value for node in inner for value in results(node)}
+        alive = {value for node in inner for value in operands(node)} - own | set(loop.params)
+        self.registers = max(self.registers, sum(map(self._registers, alive)))
+        strides = strides_in(loop)
+        for load in (gather for gather in self.gathers & own if gather.op is ops.LOAD and not diverges):
+            if strides.of(load.args[0]) == load.type.size:
+                self.row_walks.add(load.location)
 
     def _is_coalesced(self, instr: Instr) -> bool:
         if instr.op not in (ops.LOAD, ops.STORE) or instr.args[0].type.space in ("local", "private"):
@@ -86,60 +89,68 @@ class Estimate:
         varies = self.shapes[value].level == VARYING and value not in self.deferred
         return 0 if not varies or value.type.bits == 1 else 2 if value.type.bits == 64 else 1
 
-    def _cycles(self, instr: Instr, alone: float) -> float:
+    def _cycles(self, instr: Instr) -> float:
         shape, lanes = self.shapes[instr], self.shapes.lanes
-        if instr.op.pure or instr.op.converges or instr.op is ops.CHECK or not instr.args:
+        if instr.op.pure or instr.op.converges or instr.op in (ops.CHECK, ops.FORGET) or not instr.args:
             if shape.level != VARYING:
-                return alone * (lanes // shape.run)
+                return _alone(instr) * (lanes // shape.run)
             self.size += 1
             if instr.op in COSTLY and instr.type.name == "i64" and not isinstance(instr.args[1], Const):
                 self.notes.append((instr.location, "64-bit division runs one lane at a time"))
-                return alone * lanes
-            return alone * self.vectors * max(1, self._registers(instr))
-        address = self.shapes[instr.args[0]]
+                return _alone(instr) * lanes
+            return _alone(instr) * self.vectors * max(1, self._registers(instr))
         self.size += 2
-        if instr.op not in (ops.LOAD, ops.STORE):
-            if effects.combines(instr, address.uniform, instr in self.used) or (
-                shape.uniform and instr.op is ops.ATOMIC_LOAD
-            ):
-                return _SLOW * self.vectors
-            self.notes.append((instr.location, f"this {instr.op.name.replace('_', ' ')} runs one lane at a time"))
-            self.per_lone_item += _MEMORY
-            return _SERIAL_PER_LANE * lanes
-        return _MEMORY if address.uniform else self._access_cycles(instr)
+        one_address = self.shapes[instr.args[0]].uniform
+        if effects.combines(instr, one_address, instr in self.used) or (one_address and instr.op is ops.ATOMIC_LOAD):
+            return _SLOW * self.vectors
+        self.notes.append((instr.location, f"this {instr.op.name.replace('_', ' ')} runs one lane at a time"))
+        self.per_lone_item += _MEMORY
+        return _SERIAL_PER_LANE * lanes
 
-    def _access_cycles(self, access: Instr) -> float:
+    def _access(self, bundle: Bundle | None) -> float:
+        self.size += 2
+        if bundle is None:
+            return 0
+        access, count = bundle.members[0], len(bundle.members)
         address, lanes = self.shapes[access.args[0]], self.shapes.lanes
         name, kind = ("load", "gather") if access.op is ops.LOAD else ("store", "scatter")
-        if windows := windows_of(access, self.shapes, self.machine.width):
+        if address.uniform:
+            return _MEMORY
+        if windows := bundle.windows(self.shapes, self.machine.width):
             if address.level == VARYING:
                 self.notes.append((access.location, f"this {name} is a {kind} only where its lanes are not neighbours"))
+            registers = -(-windows.span * accessed_type(access).size // (4 * self.machine.width))
             return (
                 lanes
                 // windows.segment
-                * (_MEMORY * -(-windows.span // windows.segment) + 2 * (address.level == VARYING))
+                * (registers * (_MEMORY + _SIMPLE * (count - 1)) + 2 * (address.level == VARYING))
             )
         reason = "the address is computed per work-item"
         if address.level != VARYING:
             reason = f"neighbouring work-items are {address.pattern[1]} bytes apart"
         self.notes.append((access.location, f"this {name} is a {kind}: {reason}"))
-        self.gathers = True
-        return _GATHER_PER_LANE * lanes * (1 if access.op is ops.LOAD else 2)
+        self.gathers.add(access)
+        return _GATHER_PER_LANE * lanes * (count - (BLOCK - 1) * len(bundle.blocks())) * (1 if name == "load" else 2)
+
+
+def _alone(instr: Instr) -> float:
+    if instr.op in _FREE:
+        return 0
+    return _SLOW if instr.op in COSTLY else _SIMPLE if instr.op.pure or instr.op is ops.CHECK else _MEMORY
 
 
 def _constant_trips(loop: Loop) -> int | None:
-    """For a loop that counts between two constants."""
-    for leave in loop.breaks:
-        if made_by(leave.test, ops.SLT, ops.SLE):
-            limit, counter = leave.test.args
-            for param, first, next in zip(loop.params, loop.initial, loop.next, strict=True):
-                if param is counter and made_by(next, ops.ADD) and next.args[0] is param:
-                    step = next.args[1]
-                    if (
-                        isinstance(first, Const)
-                        and isinstance(limit, Const)
-                        and isinstance(step, Const)
-                        and step.signed > 0
-                    ):
-                        return max(1, (limit.signed - first.signed) // step.signed)
+    """For a loop that counts up between two constants."""
+    for test in (leave.test for leave in loop.breaks):
+        for param, first, following in zip(loop.params, loop.initial, loop.next, strict=True):
+            if (
+                made_by(test, ops.SLT, ops.SLE)
+                and made_by(following, ops.ADD)
+                and param is test.args[1] is following.args[0]
+            ):
+                bounds = [
+                    value.signed for value in (first, test.args[0], following.args[1]) if isinstance(value, Const)
+                ]
+                if len(bounds) == 3 and bounds[2] > 0:
+                    return max(1, len(range(*bounds)))
     return None

@@ -23,7 +23,7 @@ def lane_by_lane(gang: Gang, instr: Instr, mask: Mask) -> Sequence[Operand]:
         return [result] if result and instr.type is not VOID else []
     readers, element = [gang.reader(arg) for arg in instr.args], gang.dialect.type_text(instr.type)
     type = vector_of(element, gang.width)
-    results = None if instr.type is VOID else gang.spill([zero(type)] * len(gang.starts))
+    results = None if instr.type is VOID or "deferred" in instr.attrs else gang.spill([zero(type)] * len(gang.starts))
     with gang.each_lane(mask) as lane:
         result = gang.dialect.instruction(instr, [read(lane) for read in readers])
         if results and result:

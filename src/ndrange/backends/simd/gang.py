@@ -27,6 +27,7 @@ class Gang:
         self.lanes = shapes.lanes
         self.width = min(dialect.machine.width, self.lanes)
         self.starts = range(0, self.lanes, self.width)
+        self.mask_bits = max(64, self.lanes)
         self.index = integer(0)  # of the gang within its group
         self.cells: dict[Value, Cell] = {}
         self.partial_mask: Mask = None  # a mask that is known to leave some lane out
@@ -171,18 +172,18 @@ class Gang:
     def each_lane(self, mask: Mask) -> Iterator[Operand]:
         """Run the body for each active lane, lowest first."""
         w = self.writer
-        waiting, head, done = w.alloca("i64"), w.fresh(), w.fresh()
+        waiting, head, done = w.alloca(f"i{self.mask_bits}"), w.fresh(), w.fresh()
         w.store(self.bits(mask), waiting)
         w.fall_into(head)
         with w.scope():
-            bits = w.load("i64", waiting)
+            bits = w.load(f"i{self.mask_bits}", waiting)
             yield self.first_lane(bits)
             w.store(rest := w.binary("and", bits, w.binary("add", bits, -1)), waiting)
             w.branch(w.compare("icmp ne", rest, 0), head, done)
         w.label(done)
 
     def first_lane(self, bits: Operand) -> Operand:
-        return self.writer.intrinsic("cttz", bits, integer(1, 1))
+        return self.writer.resize(self.writer.intrinsic("cttz", bits, integer(1, 1)), 64)
 
     def explicit(self, mask: Mask) -> Sequence[Operand]:
         return mask or [repeated(integer(1, 1), self.width)] * len(self.starts)
@@ -204,8 +205,10 @@ class Gang:
 
     def bits(self, mask: Mask) -> Operand:
         if mask is None:
-            return integer((1 << self.lanes) - 1)
-        return self.writer.resize(self.writer.bitcast(self.writer.concatenate(mask), f"i{self.lanes}"), 64, "zext")
+            return integer((1 << self.lanes) - 1, self.mask_bits)
+        return self.writer.resize(
+            self.writer.bitcast(self.writer.concatenate(mask), f"i{self.lanes}"), self.mask_bits, "zext"
+        )
 
     def blend(self, mask: Mask, new: Sequence[Operand], old: Sequence[Operand]) -> Sequence[Operand]:
         return new if mask is None else [self.writer.select(*each) for each in zip(mask, new, old, strict=True)]

@@ -9,7 +9,7 @@ from ndrange.analysis.structure import Node, Retire, descendants
 from ndrange.analysis.uniformity import Uniformity
 from ndrange.backends.llvm.cpu import CpuDialect
 from ndrange.backends.llvm.scalar import symbol
-from ndrange.backends.llvm.writer import Operand, integer, vector_of
+from ndrange.backends.llvm.writer import UNLIKELY, Operand, integer, vector_of
 from ndrange.backends.simd.control import Control, Surroundings
 from ndrange.backends.simd.gang import Cell, Gang, Mask
 from ndrange.backends.simd.phases import Assign, Choose, Move, Phase, Plan, Repeat, Step, operands, results, walk
@@ -84,6 +84,8 @@ class _Group:
                     self._steps(step.steps, end := w.fresh())
                     w.jump(head)
                     w.label(end)
+                elif step == "poll":
+                    w.leave_if(self.gang.dialect.stopped(), "stopped", UNLIKELY)
                 else:
                     w.jump(loop_end if step == "break" else "finished")
                     w.label(w.fresh())

@@ -1,75 +1,84 @@
-"""A gang's loads and stores. No access touches, or can fault on, the element of an idle lane."""
+"""A gang's loads and stores. No access changes, or can fault on, the element of an idle lane."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
-from math import gcd
+from functools import reduce
 
 from ndrange.analysis.shapes import VARYING
 from ndrange.backends.llvm.scalar import INVARIANT, aligned
 from ndrange.backends.llvm.writer import LIKELY, Operand, integer, integers, suffix, vector_of, zero
-from ndrange.backends.simd.addressing import Address, Term, Windows, accessed_type, decompose, windows_of
+from ndrange.backends.simd.addressing import Windows, accessed_type
+from ndrange.backends.simd.bundles import BLOCK, Bundle
 from ndrange.backends.simd.effects import lane_by_lane
 from ndrange.backends.simd.gang import Cell, Gang, Mask
-from ndrange.ir import Instr, ops
+from ndrange.backends.simd.pointers import Indexed, Vectors, pointer_vectors
+from ndrange.ir import ops
 
-Vectors = Sequence[Operand]
+_CACHE_LINE = 64
+_PREFETCHED_TRIPS = 4
+
+Loaded = Sequence[Vectors]  # the parts of each member; nothing, for stores
 
 
-def access(gang: Gang, instr: Instr, mask: Mask) -> Vectors:
-    """Load or store; return the parts loaded."""
-    return _Access(gang, instr, mask).emit()
+def access(gang: Gang, bundle: Bundle, mask: Mask, leaps: bool) -> None:
+    """Load and define the members, or store them. `leaps` if each trip of a loop takes the address far ahead."""
+    for member, parts in zip(bundle.members, _Access(gang, bundle, mask, leaps).emit(), strict=False):
+        element = gang.dialect.type_text(member.type)
+        gang.define(member, [gang.writer.cast("bitcast", part, element) for part in parts])
 
 
 class _Access:
-    def __init__(self, gang: Gang, instr: Instr, mask: Mask) -> None:
-        self.gang, self.instr, self.mask = gang, instr, mask
-        self.writer, self.machine = gang.writer, gang.dialect.machine
-        self.pointer, self.loads = instr.args[0], instr.op is ops.LOAD
-        self.size = accessed_type(instr).size
-        self.element = gang.dialect.type_text(accessed_type(instr))
-        self.align = min(instr.attrs["align"], self.size)
-        self.extra = INVARIANT * ("unchanging" in instr.attrs)
+    """Works in the type of the first member; the others have its size."""
 
-    def emit(self) -> Vectors:
-        gang, shape = self.gang, self.gang.shapes[self.pointer]
-        if self.loads and gang.shapes[self.instr].level != VARYING:
-            run = gang.shapes[self.instr].run
+    def __init__(self, gang: Gang, bundle: Bundle, mask: Mask, leaps: bool) -> None:
+        self.gang, self.bundle, self.mask, self.leaps = gang, bundle, mask, leaps
+        self.writer, self.machine, self.first = gang.writer, gang.dialect.machine, bundle.members[0]
+        self.pointer, self.loads = self.first.args[0], self.first.op is ops.LOAD
+        self.in_scratch = self.pointer.type.space in ("local", "private")
+        self.size = accessed_type(self.first).size
+        self.element = gang.dialect.type_text(accessed_type(self.first))
+        self.align = min(self.size, *(member.attrs["align"] for member in bundle.members))
+        self.extra = INVARIANT * all("unchanging" in member.attrs for member in bundle.members)
+        self.values: Loaded = ()
+
+    def emit(self) -> Loaded:
+        w, gang, shape = self.writer, self.gang, self.gang.shapes[self.pointer]
+        if self.loads and gang.shapes[self.first].level != VARYING:
+            run = gang.shapes[self.first].run
             return [
-                self._load_one(gang.leader(self.pointer, at), at, run, self.mask) for at in range(0, gang.lanes, run)
+                [self._load_one(gang.leader(self.pointer, at), at, run, self.mask) for at in range(0, gang.lanes, run)]
             ]
         if shape.uniform:
-            self._store_one()
+            stored = gang.reader(self.first.args[1])(gang.first_lane(gang.bits(self.mask)))
+            w.store(stored, gang.scalar(self.pointer), self.align, bool(self.first.attrs.get("volatile")))
             return ()
-        if self.instr.attrs.get("volatile") and self.pointer.type.space not in ("local", "private"):
-            return lane_by_lane(gang, self.instr, self.mask)
-        self.values = () if self.loads else gang.vectors(self.instr.args[1])
-        windows = windows_of(self.instr, gang.shapes, gang.width)
+        if self.first.attrs.get("volatile") and not self.in_scratch:
+            return self._lane_by_lane()
+        stores = () if self.loads else self.bundle.members
+        self.values = [[w.cast("bitcast", v, self.element) for v in gang.vectors(store.args[1])] for store in stores]
+        windows = self.bundle.windows(gang.shapes, gang.width)
         if windows and shape.level != VARYING:
-            firsts: Vectors = [gang.leader(self.pointer, lane) for lane in range(0, gang.lanes, windows.segment)]
-            return self._through(windows, firsts)
-        if windows and self.address:
-            holds, firsts = self._test_guess(self.address, windows)
+            return self._through(
+                windows, [gang.leader(self.pointer, at) for at in range(0, gang.lanes, windows.segment)]
+            )
+        if windows and (indexed := Indexed.of(gang, self.pointer)):
+            holds, firsts = indexed.follows(windows, self.size, self.mask)
             return self._either(holds, lambda: self._through(windows, firsts), self._scattered)
         return self._scattered()
 
-    @cached_property
-    def address(self) -> Address | None:
-        return decompose(self.pointer, self.gang.shapes, self.gang.width, self.gang.cells)
-
-    def _either(self, test: Operand, usual: Callable[[], Vectors], otherwise: Callable[[], Vectors]) -> Vectors:
-        w, end = self.writer, self.writer.fresh()
-        result = Cell(self.gang, self.gang.part_types(self.instr) if self.loads else ())
-        labels = w.fresh(), w.fresh()
+    def _either(self, test: Operand, usual: Callable[[], Loaded], otherwise: Callable[[], Loaded]) -> Loaded:
+        w, end, types = self.writer, self.writer.fresh(), self.gang.part_types(self.first) if self.loads else ()
+        results, labels = [Cell(self.gang, types) for _ in self.bundle.members if self.loads], (w.fresh(), w.fresh())
         w.branch(test, *labels, LIKELY)
         for label, emit in zip(labels, (usual, otherwise), strict=True):
             w.label(label)
             with w.scope():
-                result.store(emit())
+                for result, parts in zip(results, emit(), strict=True):
+                    result.store(parts)
             w.jump(end)
         w.label(end)
-        return result.load()
+        return [result.load() for result in results]
 
     def _load_one(self, pointer: Operand, first: int, lanes: int, mask: Mask) -> Operand:
         """One element for a run of lanes. If they may all be idle, it then comes from a harmless place."""
@@ -77,172 +86,130 @@ class _Access:
         if mask is not None and lanes < self.gang.lanes:
             wanted = w.compare("icmp ne", w.binary("and", self.gang.bits(mask), (1 << lanes) - 1 << first), 0)
             pointer, extra = w.select(wanted, pointer, self.gang.dialect.hidden[0]), ""
-        return w.load(self.element, pointer, self.align, not self.instr.removable, extra)
+        return w.load(self.element, pointer, self.align, not self.first.removable, extra)
 
-    def _store_one(self) -> None:
-        gang, value = self.gang, self.instr.args[1]
-        stored = gang.reader(value)(gang.first_lane(gang.bits(self.mask)))
-        self.writer.store(stored, gang.scalar(self.pointer), self.align, bool(self.instr.attrs.get("volatile")))
+    def _through(self, windows: Windows, firsts: Vectors) -> Loaded:
+        def masked() -> Loaded:
+            return self._windows(windows, firsts, self.mask) if windows.dense else self._scattered()
 
-    def _through(self, windows: Windows, firsts: Vectors) -> Vectors:
-        def emit(mask: Mask) -> Vectors:
-            return self._windows(windows, firsts, mask)
-
+        if self.leaps and windows.span > 1:
+            self._prefetch(windows, firsts)
         masks_are_cheap = self.machine.avx512 or (self.machine.width == 8 and self.loads and self.size >= 4)
+        if self.mask is None or windows.span == 1:
+            return self._windows(windows, firsts, self.mask)
         # Masked loads do not train AMD's prefetchers, which makes streaming through memory nearly three times slower.
-        masks_are_cheap &= self.pointer.type.space in ("local", "private")
-        if self.mask is None or windows.span == 1 or (masks_are_cheap and windows.dense):
-            return emit(self.mask)
-        partial: Callable[[], Vectors] = (lambda: emit(self.mask)) if windows.dense else self._scattered
-        if self.mask is self.gang.partial_mask:
-            return partial()
-        return self._either(self.gang.all(self.mask), lambda: emit(None), partial)
+        if self.mask is self.gang.partial_mask or (masks_are_cheap and windows.dense and self.in_scratch):
+            return masked()
+        return self._either(self.gang.all(self.mask), lambda: self._windows(windows, firsts, None), masked)
 
-    def _windows(self, windows: Windows, firsts: Vectors, mask: Mask) -> Vectors:
+    def _prefetch(self, windows: Windows, firsts: Vectors) -> None:
+        """The hardware follows only short strides."""
+        w, previous = self.writer, self.writer.alloca("i64", initial=integer(0))
+        here = w.cast("ptrtoint", firsts[0], "i64")
+        ahead = w.binary("mul", w.binary("sub", here, w.load("i64", previous)), _PREFETCHED_TRIPS)
+        w.store(here, previous)
+        for first in firsts[:: max(1, _CACHE_LINE // (windows.span * self.size))]:
+            w.call("void", "llvm.prefetch.p0", w.offset(first, ahead), *(integer(flag, 32) for flag in (0, 3, 1)))
+
+    def _windows(self, windows: Windows, firsts: Vectors, mask: Mask) -> Loaded:
         w, width, segment, pieces = self.writer, self.gang.width, windows.segment, []
         for start, first in zip(range(0, self.gang.lanes, segment), firsts, strict=True):
-            steps = windows.steps[start : start + segment]
+            steps = [offset + step for offset in self.bundle.offsets for step in windows.steps[start : start + segment]]
             if self.loads and not any(steps):
-                pieces.append(w.splat(self._load_one(first, start, segment, mask), segment))
+                pieces.append([w.splat(self._load_one(first, start, segment, mask), segment)])
                 continue
-            lanes = range(start % width, start % width + segment)
-            places = [step - min(steps) for step in steps]
-            window = w.offset(first, min(steps) * self.size)
+            lowest, lanes = min(steps), range(start % width, start % width + segment)
+            places, window = [step - lowest for step in steps], w.offset(first, lowest * self.size)
             active = None if mask is None else w.shuffle(mask[start // width], lanes)
+            length = -(-(max(places) + 1) // segment) * segment
             if self.loads:
-                pieces.append(self._load_window(window, places, active))
+                loaded = self._load_window(window, length, places, active)
+                pieces.append([w.shuffle(loaded, places[at : at + segment]) for at in range(0, len(places), segment)])
             else:
-                self._store_window(window, places, active, w.shuffle(self.values[start // width], lanes))
+                values = [w.shuffle(vectors[start // width], lanes) for vectors in self.values]
+                values += [zero(values[0].type)] * ((1 << (len(values) - 1).bit_length()) - len(values))
+                self._store_window(window, length, places, active, w.concatenate(values))
         count = width // segment
-        return [w.concatenate(pieces[at : at + count]) for at in range(0, len(pieces), count)]
+        return [
+            [w.concatenate(own[at : at + count]) for at in range(0, len(own), count)]
+            for own in zip(*pieces, strict=True)
+        ]
 
-    def _load_window(self, window: Operand, places: list[int], active: Operand | None) -> Operand:
-        w, length = self.writer, _window_length(places)
-        type = vector_of(self.element, length)
-        if active is None and max(places) == length - 1:
-            return w.shuffle(w.load(type, window, self.align, extra=self.extra), places)
-        # What lies between two elements of active lanes can be read safely, but not what lies past the last.
-        wanted = (
-            integers([at <= max(places) for at in range(length)], 1) if active is None else self._placed(active, places)
-        )
-        loaded = w.call(type, f"llvm.masked.load.{suffix(type)}.p0", aligned(window, self.align), wanted, zero(type))
-        return w.shuffle(loaded, places)
+    def _load_window(self, window: Operand, length: int, places: list[int], active: Operand | None) -> Operand:
+        """What lies between elements of active lanes can be read safely; what lies past the last, only in scratch."""
+        w, type, end = self.writer, vector_of(self.element, length), max(places) + 1
+        if active is None and (end == length or self.in_scratch):
+            return w.load(type, window, self.align, extra=self.extra)
+        wanted = self._placed(active, length, places) if active else integers([at < end for at in range(length)], 1)
+        return w.call(type, f"llvm.masked.load.{suffix(type)}.p0", aligned(window, self.align), wanted, zero(type))
 
-    def _store_window(self, window: Operand, places: list[int], active: Operand | None, value: Operand) -> None:
-        w, length = self.writer, _window_length(places)
-        placed = w.shuffle(value, [places.index(at) if at in places else 0 for at in range(length)])
+    def _store_window(
+        self, window: Operand, length: int, places: list[int], active: Operand | None, value: Operand
+    ) -> None:
+        w, source = self.writer, {place: position for position, place in enumerate(places)}
+        placed = w.shuffle(value, [source.get(at, 0) for at in range(length)])
         if active is None and length == len(places):
             w.store(placed, window, self.align)
             return
-        wanted = integers([at in places for at in range(length)], 1) if active is None else self._placed(active, places)
+        wanted = self._placed(active, length, places) if active else integers([at in source for at in range(length)], 1)
         w.call("void", f"llvm.masked.store.{suffix(placed.type)}.p0", placed, aligned(window, self.align), wanted)
 
-    def _placed(self, active: Operand, places: list[int]) -> Operand:
+    def _placed(self, active: Operand, length: int, places: list[int]) -> Operand:
         """A mask over the window's elements, from one over the lanes."""
-        w, nobody = self.writer, len(places)
-        users = [[lane for lane, place in enumerate(places) if place == at] for at in range(_window_length(places))]
+        w, nobody = self.writer, active.lanes
+        users = [[user % nobody for user, place in enumerate(places) if place == at] for at in range(length)]
         layers = ([lanes[k] if k < len(lanes) else nobody for lanes in users] for k in range(max(map(len, users))))
         return reduce(lambda a, b: w.binary("or", a, b), (w.shuffle(active, layer) for layer in layers))
 
-    def _test_guess(self, address: Address, windows: Windows) -> tuple[Operand, Vectors]:
-        """Whether the active lanes follow `windows`, and the address of each segment if they do."""
-        w, gang, segment = self.writer, self.gang, windows.segment
-        scale, signed = self._index_kind(address)
-        steps = [step * self.size // scale for step in windows.steps]
-        only = address.own[0].value
-        if len(address.own) == 1 and gang.shapes[only].level != VARYING:
-            leaders, tests = [gang.leader(only, lane) for lane in range(0, gang.lanes, segment)], []
-        else:
-            leaders, differ = [], []
-            for start, index in zip(gang.starts, self._indices(address), strict=True):
-                own = [w.extract(index, lane) for lane in range(0, gang.width, segment)]
-                offsets = integers(steps[start : start + gang.width], int(index.element[1:]))
-                differ.append(w.compare("icmp ne", index, w.binary("add", gang.spread(own), offsets)))
-                leaders += own
-            tests = [w.binary("xor", gang.any(gang.narrowed(self.mask, differ)), 1)]
-        firsts = []
-        for start, leader in zip(range(0, gang.lanes, segment), leaders, strict=True):
-            wide, own_steps = w.resize(leader, 64, "sext" if signed else "zext"), steps[start : start + segment]
-            firsts.append(w.offset(self._base(address, start), w.binary("mul", wide, scale)))
-            bits = int(leader.type[1:])
-            lowest = -(1 << bits - 1) if signed else 0
-            tests += [w.compare("icmp sge", wide, lowest - min(own_steps))] * (bits < 64 and min(own_steps) < 0)
-            tests += [w.compare("icmp slt", wide, lowest + (1 << bits) - max(own_steps))] * (
-                bits < 64 and max(own_steps) > 0
-            )
-        consistent = all(step * self.size % scale == 0 for step in windows.steps)
-        return reduce(lambda a, b: w.binary("and", a, b), tests, integer(consistent, 1)), firsts
-
-    def _index_kind(self, address: Address) -> tuple[int, bool]:
-        """The scale and signedness of `_indices`."""
-        if len(address.own) == 1 and address.own[0].scale:
-            return address.own[0].scale, address.own[0].signed
-        return gcd(*(term.scale for term in address.own)) or 1, True
-
-    def _indices(self, address: Address) -> Vectors:
-        w, scale = self.writer, self._index_kind(address)[0]
-        if len(address.own) == 1 and address.own[0].scale:
-            return self.gang.vectors(address.own[0].value)
-        bits = 32 if self.pointer.type.space in ("local", "private") else 64
-
-        def scaled(term: Term) -> list[Operand]:
-            extended = (w.resize(v, bits, "sext" if term.signed else "zext") for v in self.gang.vectors(term.value))
-            return [w.binary("mul", vector, term.scale // scale) for vector in extended]
-
-        columns = zip(*map(scaled, address.own), strict=True)
-        return [reduce(lambda a, b: w.binary("add", a, b), column) for column in columns]
-
-    def _base(self, address: Address, lane: int) -> Operand:
-        w, base = self.writer, self.gang.leader(address.base, lane)
-        for term in address.shared:
-            wide = w.resize(self.gang.leader(term.value, lane), 64, "sext" if term.signed else "zext")
-            base = w.offset(base, w.binary("mul", wide, term.scale))
-        return base
-
-    def _pointers(self) -> Vectors:
-        """In the form that lets the hardware take a scalar base and 32-bit indices."""
-        w, gang, shape = self.writer, self.gang, self.gang.shapes[self.pointer]
-        if shape.level != VARYING and shape.run >= gang.width and max(map(abs, shape.pattern)) < 1 << 30:
-            steps = [[s - shape.pattern[at] for s in shape.pattern[at : at + gang.width]] for at in gang.starts]
-            return [
-                w.offset(gang.leader(self.pointer, at), integers(s, 32))
-                for at, s in zip(gang.starts, steps, strict=True)
-            ]
-        if not self.address or not self.address.own:
-            return gang.vectors(self.pointer)
-        (scale, signed), pointers = self._index_kind(self.address), []
-        for start, index in zip(gang.starts, self._indices(self.address), strict=True):
-            if scale < 0 or not signed:
-                index = w.resize(
-                    index, 64 if scale < 0 or index.element in ("i32", "i64") else 32, "sext" if signed else "zext"
-                )
-            pointers.append(
-                w.offset(
-                    self._base(self.address, start), w.binary("mul", index, -1) if scale < 0 else index, abs(scale)
-                )
-            )
-        return pointers
-
-    def _scattered(self) -> Vectors:
+    def _scattered(self) -> Loaded:
         in_hardware = self.size >= 4 and (self.machine.avx512 or (self.machine.width == 8 and self.loads))
         if self.mask is None or in_hardware:
             return self._gather(self.mask)
         if not self.loads:
-            return lane_by_lane(self.gang, self.instr, self.mask)
-        return self._either(
-            self.gang.all(self.mask), lambda: self._gather(None), lambda: lane_by_lane(self.gang, self.instr, self.mask)
-        )
+            return self._lane_by_lane()
+        return self._either(self.gang.all(self.mask), lambda: self._gather(None), self._lane_by_lane)
 
-    def _gather(self, mask: Mask) -> Vectors:
-        w, type, loaded = self.writer, vector_of(self.element, self.gang.width), []
-        for position, (pointers, active) in enumerate(zip(self._pointers(), self.gang.explicit(mask), strict=True)):
-            types, places = f"{suffix(type)}.{suffix(pointers.type)}", aligned(pointers, self.align)
-            if self.loads:
-                loaded.append(w.call(type, f"llvm.masked.gather.{types}", places, active, zero(type)))
-            else:
-                w.call("void", f"llvm.masked.scatter.{types}", self.values[position], places, active)
-        return loaded
+    def _lane_by_lane(self) -> Loaded:
+        results = [lane_by_lane(self.gang, member, self.mask) for member in self.bundle.members]
+        return [[self.writer.cast("bitcast", part, self.element) for part in parts] for parts in results if self.loads]
 
+    def _gather(self, mask: Mask) -> Loaded:
+        w, gang, offsets = self.writer, self.gang, self.bundle.offsets
+        type, loaded = vector_of(self.element, gang.width), dict[int, Vectors]()
+        for start in self.bundle.blocks() if gang.width >= BLOCK else ():
+            loaded.update(enumerate(self._gather_block(start, mask), start))
+        for position, (member, offset) in enumerate(zip(self.bundle.members, offsets, strict=True)):
+            if offset not in loaded:
+                parts = loaded[offset] = []
+                for k, (pointers, active) in enumerate(
+                    zip(pointer_vectors(gang, member.args[0]), gang.explicit(mask), strict=True)
+                ):
+                    types, places = f"{suffix(type)}.{suffix(pointers.type)}", aligned(pointers, self.align)
+                    if self.loads:
+                        parts.append(w.call(type, f"llvm.masked.gather.{types}", places, active, zero(type)))
+                    else:
+                        w.call("void", f"llvm.masked.scatter.{types}", self.values[position][k], places, active)
+        return [loaded[offset] for offset in offsets if self.loads]
 
-def _window_length(places: Sequence[int]) -> int:
-    return -(-(max(places) + 1) // len(places)) * len(places)
+    def _gather_block(self, offset: int, mask: Mask) -> Loaded:
+        """Each lane loads a short vector; these are then transposed within each 128 bits, which costs least."""
+        w, gang, results = self.writer, self.gang, []
+        quads = range(0, gang.width, BLOCK)
+
+        def interleave(a: Operand, b: Operand, picks: Sequence[int]) -> Operand:
+            return w.shuffle(
+                a, [quad + pick % BLOCK + pick // BLOCK * gang.width for quad in quads for pick in picks], b
+            )
+
+        for pointers, active in zip(pointer_vectors(gang, self.pointer), gang.explicit(mask), strict=True):
+            pointers = w.offset(pointers, offset * self.size)
+            if mask is not None:
+                pointers = w.select(active, pointers, w.splat(gang.dialect.hidden[0], gang.width))
+            # Volatile, or LLVM would pick the lanes out of registers, which is slower than loading them.
+            w.store(pointers, spilled := w.alloca(pointers.type, 64), volatile=True)
+            places = (w.load("ptr", w.offset(spilled, 8 * lane), volatile=True) for lane in range(gang.width))
+            rows = [w.load(vector_of(self.element, BLOCK), place, self.align) for place in places]
+            a, b, c, d = (w.concatenate(rows[lane::BLOCK]) for lane in range(BLOCK))
+            halves = [(interleave(a, b, picks), interleave(c, d, picks)) for picks in ((0, 4, 1, 5), (2, 6, 3, 7))]
+            results.append([interleave(*pair, picks) for pair in halves for picks in ((0, 1, 4, 5), (2, 3, 6, 7))])
+        return list(zip(*results, strict=True))

@@ -12,6 +12,7 @@ from typing import Literal
 
 from ndrange.analysis.pointers import addresses
 from ndrange.analysis.shapes import GROUP, VARYING
+from ndrange.analysis.strides import Strides
 from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants, has_barrier
 from ndrange.analysis.uniformity import Uniformity
 from ndrange.backends.simd.gang import COSTLY
@@ -48,7 +49,7 @@ class Repeat:
     steps: list[Step]
 
 
-Step = Phase | Assign | Choose | Repeat | Literal["break", "return"]
+Step = Phase | Assign | Choose | Repeat | Literal["break", "return", "poll"]
 
 
 def operands(node: Node) -> list[Value]:
@@ -63,6 +64,16 @@ def operands(node: Node) -> list[Value]:
 
 def results(node: Node) -> Sequence[Value]:
     return [node] if isinstance(node, Instr) else node.results if isinstance(node, If | Loop) else []
+
+
+def strides_in(loop: Loop) -> Strides:
+    inner = list(descendants(loop.nodes))
+    inside = {value for node in (loop, *inner) for value in defined_by(node)}
+    return Strides(inside, dict(zip(loop.params, loop.next, strict=True)))
+
+
+def defined_by(node: Node) -> Sequence[Value]:
+    return [*node.params, *node.results] if isinstance(node, Loop) else results(node)
 
 
 def deferrable(nodes: list[Node]) -> set[Value]:
@@ -91,7 +102,7 @@ class Plan:
         for step in walk(self.steps):
             if isinstance(step, Phase):
                 inner = list(descendants(step.nodes))
-                own = {value for node in inner for value in (*results(node), *getattr(node, "params", ()))}
+                own = {value for node in inner for value in defined_by(node)}
                 self._need([*(value for node in inner for value in operands(node)), *(s for _, s in step.moves)], own)
             elif isinstance(step, Assign):
                 self._need([source for _, source in step.moves], set())
@@ -114,6 +125,8 @@ class Plan:
             elif isinstance(node, Retire) and self.shapes.same_for_group(node.test):
                 self._close(steps, run, [])
                 steps.append(Choose(node.test, ([*self._cut(node.nodes, [], []), "return"], [])))
+            elif isinstance(node, Instr) and node.op is ops.POLL:
+                steps.append("poll")
             elif not has_barrier(node):
                 run.append(node)
             elif isinstance(node, Loop):

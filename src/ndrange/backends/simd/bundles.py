@@ -1,0 +1,87 @@
+"""Finds the loads, or stores, that each item makes of neighbouring elements, such as the fields of a struct.
+
+One by one they are strided or scattered; together they cover whole windows, or a short vector per lane.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from ndrange.analysis.pointers import base_and_offset
+from ndrange.analysis.shapes import VARYING
+from ndrange.analysis.structure import Node
+from ndrange.analysis.uniformity import Uniformity
+from ndrange.backends.simd.addressing import Windows, accessed_type, windows_of
+from ndrange.ir import Instr, ops
+
+BLOCK = 4  # the neighbours that a lane can fetch at once, wherever they are
+_LONGEST_REACH = 16
+
+
+class Bundle(NamedTuple):
+    """`offsets` counts each member's elements from those of the first."""
+
+    members: tuple[Instr, ...]
+    offsets: tuple[int, ...] = (0,)
+
+    def windows(self, shapes: Uniformity, width: int) -> Windows | None:
+        return windows_of(self.members[0], shapes, width, self.offsets)
+
+    def blocks(self) -> list[int]:
+        """The offsets at which a whole `BLOCK` of loads starts."""
+        starts: list[int] = []
+        for offset in sorted(self.offsets) if self.members[0].op is ops.LOAD else ():
+            if {*range(offset, offset + BLOCK)} <= {*self.offsets} and not (starts and offset < starts[-1] + BLOCK):
+                starts.append(offset)
+        return starts
+
+
+def find_bundles(nodes: Sequence[Node], shapes: Uniformity, width: int) -> dict[Instr, Bundle | None]:
+    """For each access among `nodes`, the bundle to emit in its place: at its first load or last store, else None."""
+    found: dict[Instr, Bundle | None] = {}
+    growing: dict[Hashable, dict[int, Instr]] = {}
+
+    def close(key: Hashable) -> None:
+        members = growing.pop(key)
+        first, size = next(iter(members)), accessed_type(next(iter(members.values()))).size
+        bundle = Bundle(tuple(members.values()), tuple((offset - first) // size for offset in members))
+        if bundle.windows(shapes, width) or bundle.blocks():
+            found.update(dict.fromkeys(bundle.members))
+            found[bundle.members[0 if bundle.members[0].op is ops.LOAD else -1]] = bundle
+
+    for node in nodes:
+        if isinstance(node, Instr) and node.op.pure:
+            continue
+        key = None
+        if isinstance(node, Instr) and node.op in (ops.LOAD, ops.STORE):
+            found[node] = Bundle((node,))
+            base, offset = base_and_offset(node.args[0])
+            size = accessed_type(node).size
+            key = (node.op, base, size, offset % size) if _gains_from_company(node, shapes, width) else None
+        for other in [other for other, members in growing.items() if other != key and _parts(node, members)]:
+            close(other)
+        if key and isinstance(node, Instr):
+            if any(not 0 < abs(offset - other) < _LONGEST_REACH * size for other in growing.get(key, ())):
+                close(key)
+            growing.setdefault(key, {})[offset] = node
+    for other in list(growing):
+        close(other)
+    return found
+
+
+def _gains_from_company(access: Instr, shapes: Uniformity, width: int) -> bool:
+    if access.attrs.get("volatile") or accessed_type(access).kind == "pointer" or shapes[access.args[0]].uniform:
+        return False
+    alone = windows_of(access, shapes, width)
+    return not (alone and alone.dense) and (access.op is ops.STORE or shapes[access].level == VARYING)
+
+
+def _parts(node: Node, members: dict[int, Instr]) -> bool:
+    """Whether the members cannot move past `node`."""
+    member = next(iter(members.values()))
+    if not (isinstance(node, Instr) and node.op in (ops.LOAD, ops.STORE)):
+        return True
+    spaces = {node.args[0].type.space, member.args[0].type.space}
+    apart = len(spaces) == 2 and "generic" not in spaces and spaces != {"global", "constant"}
+    return not (apart or node.op is member.op is ops.LOAD or "unchanging" in node.attrs or "unchanging" in member.attrs)
