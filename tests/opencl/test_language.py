@@ -235,6 +235,17 @@ def test_printf(run, capfd):
     assert capfd.readouterr().out.splitlines() == lines
 
 
+def test_printf_of_strings_chosen_at_run_time(run, capfd):
+    source = r"""
+    constant char *constant names[] = {"zéro", "one", 0};
+    void show(constant char *label, int n) { printf(n ? "%s=%*s\n" : "%s:%*s\n", label + n, 7, names[n]); }
+    kernel void k(constant char *other, int use_other) { show(use_other ? other : "abc", get_global_id(0)); }"""
+    run(source, np.zeros(4, np.int8), 0, global_size=3)
+    assert sorted(capfd.readouterr().out.splitlines()) == ["abc:  zéro", "bc=    one", "c= (null)"]
+    with pytest.raises(nd.KernelError, match="must be a constant string"):
+        run(source, np.zeros(4, np.int8), 1)
+
+
 def test_subnormals_are_flushed_only_on_request(run):
     source = "kernel void k(global float *x) { x[0] *= 0.5f; }"
     tiny = np.finfo(np.float32).smallest_normal

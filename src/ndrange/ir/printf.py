@@ -15,19 +15,24 @@ _INTEGER_BITS = {"hh": 8, "h": 16, "": 32, "hl": 32}
 
 
 def format_printf(format: str, values: Sequence[Any]) -> str:
-    """Format NumPy scalars. A conversion that is unknown, or has no operand left, stays as it is written."""
+    """Format NumPy scalars. A conversion that is unknown, or has no operand left, stays as it is written.
+
+    The host cannot follow a device's pointers, so a null character may end the format and be followed by C strings,
+    a byte to a character. The operand of a `%s` is a position among those.
+    """
+    format, _, strings = format.partition("\0")
     operands = iter(values)
 
     def convert(match: re.Match[str]) -> str:
         try:
-            return _convert(match, operands)
+            return _convert(match, operands, strings)
         except StopIteration:
             return match[0]
 
     return re.sub(CONVERSION, convert, format)
 
 
-def _convert(match: re.Match[str], operands: Iterator[Any]) -> str:
+def _convert(match: re.Match[str], operands: Iterator[Any], strings: str) -> str:
     flags, width_text, precision_text, lanes, length, letter = match.groups()
     if letter == "%":
         return "%"
@@ -40,7 +45,10 @@ def _convert(match: re.Match[str], operands: Iterator[Any]) -> str:
     fields = []
     for _ in range(int(lanes or 1)):
         value = next(operands)
-        if letter in "csp":
+        if letter == "s" and strings:
+            text = strings[int(value) :].partition("\0")[0][: precision if precision >= 0 else None]
+            fields.append(_pad("", text, flags, width, zeros=False).encode("latin-1").decode(errors="replace"))
+        elif letter in "csp":
             fields.append(_pad("", _format_other(value, letter), flags, width, zeros=False))
         elif letter in "diouxX":
             number = _integer(value, _INTEGER_BITS.get(length, 64), signed=letter in "di")
@@ -75,7 +83,6 @@ def _format_other(value: Any, letter: str) -> str:
         return chr(number & 0xFF)
     if letter == "p":
         return hex(number) if number else "(nil)"
-    # Front ends splice literal strings into the format, and the host cannot follow a device's pointer.
     return f"(string at {number:#x})" if number else "(null)"
 
 

@@ -6,6 +6,6 @@ functions take scalars; vector forms are mapped over their lanes here.
 
 from ndrange.frontends.builtins import atomics, conversions, groups, memory, numeric, work_items  # noqa: F401
 from ndrange.frontends.builtins.invocation import Invocation, Operand, lower_builtin
-from ndrange.frontends.builtins.printf import lower_printf
+from ndrange.frontends.builtins.printf import Printer
 
-__all__ = ["Invocation", "Operand", "lower_builtin", "lower_printf"]
+__all__ = ["Invocation", "Operand", "Printer", "lower_builtin"]

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import ClassVar
 
-from ndrange.frontends.builtins import Invocation, Operand, lower_builtin, lower_printf
+from ndrange.frontends.builtins import Invocation, Operand, Printer, lower_builtin
 from ndrange.frontends.clang.driver import HEADERS
 from ndrange.frontends.clang.language import Language
 from ndrange.frontends.clang.mangling import Parameter, demangle
 from ndrange.frontends.clang.options import COMMON_FLAGS, Flags, clang_arguments
 from ndrange.frontends.llvm import Call, Kernel, Listing, UnsupportedConstructError
-from ndrange.ir import I32, Const, Signature, Space, Value
+from ndrange.ir import I32, Const, Module, Signature, Space, Value
 
 _EXTENSIONS = (
     "cl_khr_fp16", "cl_khr_fp64", "cl_khr_byte_addressable_store", "cl_khr_subgroups",
@@ -54,6 +54,9 @@ class OpenCL(Language):
         "singlethread": "sub_group",
     }
 
+    def __init__(self) -> None:
+        self._printer = Printer()
+
     def arguments(self, options: str) -> list[str]:
         return [
             *("-triple", "spir64-unknown-unknown", "-x", "cl", "-cl-std=CL1.2", "-fdeclare-opencl-builtins"),
@@ -79,10 +82,13 @@ class OpenCL(Language):
         )
         return Kernel(listing.definitions.get(_BODY + name, stub), signature)
 
+    def finish(self, module: Module) -> None:
+        self._printer.finish(module)
+
     def builtin(self, call: Call) -> list[Value] | None:
         if call.name == "printf":
             format, *arguments = (argument.values for argument in call.arguments)
-            lower_printf(call.builder, format[0], arguments)
+            self._printer.print(call.builder, format[0], arguments)
             return [Const(I32, 0)]
         if call.name.startswith(("__enqueue_kernel", "__get_kernel_")):
             raise UnsupportedConstructError("enqueueing from the device")

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 from ndrange.frontends.llvm.listing import Definition, Listing
 from ndrange.frontends.llvm.shapes import Shape
 from ndrange.frontends.llvm.tokens import UnsupportedConstructError
-from ndrange.ir import Builder, Signature, Space, Value
+from ndrange.ir import Builder, Module, Signature, Space, Value
 
 
 class Passed(NamedTuple):
@@ -55,6 +55,9 @@ class Dialect(ABC):
     def exports(self, name: str) -> bool:
         """Whether a function with external linkage is read even if nothing here calls it."""
         return True
+
+    def finish(self, module: Module) -> None:  # noqa: B027
+        """Called once all of the module has been read."""
 
     def assembly(self, call: Call, constraints: str) -> list[Value]:
         if call.name.strip() or call.result.leaves:

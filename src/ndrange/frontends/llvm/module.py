@@ -58,6 +58,7 @@ class ModuleReader:
         for dispatcher in self._dispatchers.values():
             self._dispatch(dispatcher)
         self.module.functions |= self._dispatchers
+        self.dialect.finish(self.module)
         return self.module
 
     def require(self, name: str, kernel: Kernel | None = None) -> str:
