@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
+from ndrange.analysis.loops import Loops
 from ndrange.analysis.waiting import may_spin
 from ndrange.backends.llvm import nvptx
 from ndrange.compiler.artifacts import Compiled, Facts, Size
 from ndrange.compiler.gangs import barriers_agree
 from ndrange.compiler.pipeline import Lowered
 from ndrange.errors import UnsupportedError
-from ndrange.ir import Builder, Function, Value, Variable, abi, compile_error, ops
+from ndrange.ir import Builder, Function, Instr, Space, Value, Variable, abi, compile_error, ops
+from ndrange.ir.graph import Graph
 from ndrange.passes.early_loads import load_early
 from ndrange.passes.leave_together import leave_together
 from ndrange.passes.lower_launch import lower_positions, return_unless, within_range
@@ -17,6 +21,7 @@ from ndrange.passes.place_private import private_bytes
 from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
 from ndrange.passes.unroll_partly import unroll_partly
+from ndrange.passes.use_ranges import narrow_counters
 
 _MOST_STATIC_LOCAL_BYTES = 48 << 10
 _TILES: dict[int, Size] = {1: (256, 1, 1), 2: (32, 8, 1), 3: (32, 4, 2)}
@@ -32,6 +37,8 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     if local_bytes > _MOST_STATIC_LOCAL_BYTES:
         message = f"`{kernel.name}` has {local_bytes:,} bytes of local arrays; CUDA allows {_MOST_STATIC_LOCAL_BYTES:,}"
         raise compile_error(kernel.location, message, "make them smaller, or use dynamic local memory")
+    inner_loops = [loop for loop in Loops(Graph(kernel)).all if not loop.children]
+    computes = any(_spaces_read(i for block in loop.blocks for i in block.instrs) == {"local"} for loop in inner_loops)
     agree = not lowered.callees and barriers_agree(kernel, facts)
 
     def local_id(builder: Builder, dim: int) -> Value:
@@ -40,7 +47,9 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     for function in functions:
         if lowered.recorder:
             insert_polls(function, may_spin)
-        unroll_partly(function, lambda loads: 4 if any(load.args[0].type.space == "global" for load in loads) else 8)
+        narrow_counters(function)
+        simplify(function)
+        unroll_partly(function, _trips_per_block)
         simplify(function)
         share_addresses(function)
         load_early(function)
@@ -53,9 +62,17 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
         return_unless(kernel, lambda builder: within_range(builder, tile, facts.small_ids, local_id))
     simplify(kernel)
     name = nvptx.entry_name(kernel.name)
-    options = nvptx.KernelOptions(name, tile, lowered.block_bytes, facts.small_ids, facts.aligned, agree)
+    options = nvptx.KernelOptions(name, tile, lowered.block_bytes, facts.small_ids, facts.aligned, agree, computes)
     text = nvptx.emit_module(kernel, lowered.callees, lowered.recorder, options)
     return text, Compiled(b"", name, tile, _local_bytes(functions), private_bytes(kernel))
+
+
+def _spaces_read(instrs: Iterable[Instr]) -> set[Space | None]:
+    return {instr.args[0].type.space for instr in instrs if instr.op is ops.LOAD}
+
+
+def _trips_per_block(instrs: list[Instr]) -> int:
+    return 4 if "global" in _spaces_read(instrs) or len(instrs) > 48 else 8 if len(instrs) > 12 else 16
 
 
 def _local_bytes(functions: list[Function]) -> int:

@@ -129,7 +129,7 @@ class _Chooser:
 
     def _fetch_rows_in_blocks(self, walks: set[Location | None]) -> None:
         self.kernel = clone_function(self.kernel)
-        unroll_partly(self.kernel, lambda loads: BLOCK if any(load.location in walks for load in loads) else 1)
+        unroll_partly(self.kernel, lambda instrs: BLOCK if any(instr.location in walks for instr in instrs) else 1)
         simplify(self.kernel)
         share_addresses(self.kernel)
 

@@ -13,6 +13,8 @@ from ndrange.ir import abi
 from ndrange.ir.abi import ACTIVE_MASK, BALLOT, BARRIER, DONE, READY, SHUFFLE
 from ndrange.language.primitives import Pointer, op, pointer
 
+_PATIENCE = 1000  # the turns that lanes wait for others to join their active mask; those may be waiting for them
+
 
 def run_group(frames: Pointer, frame_bytes: int, items: int, size: int, resume: str) -> None:
     stop = pointer(op("context", field="control"), np.uint32)
@@ -60,11 +62,12 @@ def _run_sub_group(
 
 def _meet(frames: Pointer, frame_bytes: int, lanes: int, size: int, forced: bool) -> bool:
     """Complete the sub-group operations at which all of their lanes wait. Return whether there was one."""
-    living, unseen, earliest, met = 0, 0, 1 << 32, False
+    living, unseen, earliest, met, running = 0, 0, 1 << 32, False, False
     for lane in range(lanes):
         frame = _frame(frames, frame_bytes, lane)
         living |= int(frame.waits_for != DONE) << lane
         unseen |= int(frame.waits_for > BARRIER) << lane
+        running |= frame.waits_for == READY
         if frame.waits_for == ACTIVE_MASK:
             earliest = min(earliest, int(frame.state))
     while unseen != 0:
@@ -76,8 +79,12 @@ def _meet(frames: Pointer, frame_bytes: int, lanes: int, size: int, forced: bool
                 present |= 1 << lane
                 votes |= (frame.value & 1) << lane
         unseen &= ~present
-        # The lanes furthest behind learn their active mask first, so that they can catch up with the others.
-        if (state == earliest and not met) if kind == ACTIVE_MASK else (forced or mask & living & ~present == 0):
+        complete = forced or mask & living & ~present == 0
+        if kind == ACTIVE_MASK:
+            # The lanes furthest behind learn their active mask first, so that they can catch up with the others.
+            leader.lane += 1
+            complete = state == earliest and not met and (not running or leader.lane > _PATIENCE)
+        if complete:
             met = True
             for lane in range(lanes):
                 if present >> lane & 1:

@@ -1,6 +1,6 @@
 """Marks the atomic updates of global memory that nobody can see until the launch ends.
 
-A CPU thread adds those up in a small table of its own, and applies each sum later, sparing the cores a fight over lines.
+A CPU thread adds those up in a small table of its own, and applies each sum later, so cores do not fight over lines.
 """
 
 from __future__ import annotations

@@ -48,6 +48,7 @@ def make_resumable(kernel: Function, item: Param, yields: set[Instr]) -> tuple[i
             note(builder, name, to_word(builder, operand))
         if instr.op is ops.ACTIVE_MASK:
             note(builder, "mask", Const(I64, 0))
+            note(builder, "lane", Const(I64, 0))  # counts the turns that it has waited
         note(builder, "state", Const(I32, len(states)))
         note(builder, "waits_for", Const(I32, _WAITS[instr.op]))
         pauses.append(builder.block)

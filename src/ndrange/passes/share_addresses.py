@@ -19,7 +19,8 @@ _DEEPEST = 12
 def share_addresses(function: Function) -> None:
     """Only an address that was accessed serves, since only then are the promises in it known to hold."""
     anchors: dict[Hashable, tuple[Value, int]] = {}
-    depths, builder = [], Builder(function)
+    depths: list[int] = []
+    builder = Builder(function)
     for block, entering in Graph(function).walk():
         if not entering:
             for _ in range(len(anchors) - depths.pop()):

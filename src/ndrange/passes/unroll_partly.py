@@ -14,14 +14,14 @@ from ndrange.ir import Builder, Const, Edge, Function, Instr, Param, Value, ops
 from ndrange.ir.graph import Graph
 from ndrange.ir.nodes import made_by
 
-_LONGEST_BODY = 48
+_LONGEST_BODY = 96
 
 
 def unroll_partly(function: Function, factor_for: Callable[[list[Instr]], int]) -> None:
-    """`factor_for` chooses the trips in a block, given the loads of a loop."""
+    """`factor_for` chooses the trips in a block, given the instructions of a loop."""
     for loop in Loops(Graph(function)).all:
         if counting := _counting(loop):
-            factor = factor_for([instr for block in loop.blocks for instr in block.instrs if instr.op is ops.LOAD])
+            factor = factor_for([instr for block in loop.blocks for instr in block.instrs])
             if factor > 1:
                 _unroll(function, loop, *counting, factor)
 
@@ -36,7 +36,10 @@ def _counting(loop: Loop) -> tuple[int, Value, Value] | None:
         return None
     if len(body.instrs) > _LONGEST_BODY or any(i.op.converges or i.op is ops.CALL for i in body.instrs):
         return None
-    if not (all(instr.op.pure for instr in header.instrs[:-1]) and made_by(test := branch.args[0], ops.SLT, ops.ULT)):
+    if not (
+        all(instr.op.pure for instr in header.instrs[:-1])
+        and made_by(test := branch.args[0], ops.SLT, ops.SLE, ops.ULT, ops.ULE)
+    ):
         return None
     counter, limit = test.args
     if not (isinstance(counter, Param) and counter in header.params and counter.type.kind == "int"):
@@ -73,7 +76,8 @@ def _unroll(function: Function, loop: Loop, position: int, limit: Value, step: V
     # The distance to the limit cannot overflow as an unsigned number, nor can a few small steps.
     is_small = builder.emit(ops.ULT, copy(step), Const(type, 1 << type.bits - 5))
     span = builder.emit(ops.MUL, copy(step), Const(type, factor - 1))
-    has_room = builder.emit(ops.ULT, span, builder.emit(ops.SUB, copy(limit), head.params[position]))
+    below = ops.ULT if made_by(header.terminator.args[0], ops.SLT, ops.ULT) else ops.ULE
+    has_room = builder.emit(below, span, builder.emit(ops.SUB, copy(limit), head.params[position]))
     goes_on = builder.emit(ops.AND, copy(header.terminator.args[0]), builder.emit(ops.AND, is_small, has_room))
     builder.branch(goes_on, trips, Edge(header, list(head.params)))
     builder.block = trips

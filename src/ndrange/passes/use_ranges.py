@@ -7,6 +7,8 @@ After:   %j = sext (add nsw i32 (trunc %i), 1)
 
 from __future__ import annotations
 
+from typing import Any
+
 from ndrange.analysis import intervals
 from ndrange.analysis.ranges import Ranges
 from ndrange.ir import I1, I32, I64, Block, Builder, Const, Function, Instr, Op, Value, make, ops
@@ -42,7 +44,38 @@ def use_ranges(function: Function) -> None:
     function.substitute(replacements)
     rewrite(function, lambda builder, instr: _narrowed(builder, instr) if instr in narrow else None)
     small = [p for block in function.blocks[1:] for p in block.params if p.type is I64]
-    _narrow_params(function, {param for param in small if intervals.fits(ranges.of(param), I32)})
+    _narrow_params(function, {param for param in small if intervals.fits(ranges.of(param), I32)}, ops.SEXT)
+
+
+def narrow_counters(function: Function) -> None:
+    """For GPUs: a counter that steps past a 31-bit limit still fits in 32 bits, without a sign."""
+    ranges, narrow = Ranges(function), dict[Value, Op]()
+
+    def fits(value: Value) -> bool:
+        return value.type is I64 and ranges.of(value)[0] >= 0 and ranges.of(value)[1] < 1 << 32
+
+    for instr in ranges.walk():
+        if instr.op is ops.ADD and all(map(fits, (instr, *instr.args))):
+            narrow[instr] = ops.ADD
+        elif (
+            instr.op is ops.SLT
+            and fits(instr.args[0])
+            and instr.args[1].type is I64
+            and ranges.of(instr.args[1])[1] < 1 << 32
+        ):
+            narrow[instr] = ops.ULT
+    counters: set[Value] = {param for block in function.blocks[1:] for param in block.params if fits(param)}
+
+    def lower(builder: Builder, instr: Instr) -> Value | None:
+        if instr not in narrow or instr.args[0] not in counters:
+            return None
+        counter, other = instr.args
+        other = other if instr.op is ops.ADD else builder.emit(ops.SMAX, other, Const(I64, 0))
+        result = builder.emit(narrow[instr], *(builder.emit(ops.TRUNC, arg, type=I32) for arg in (counter, other)))
+        return builder.resize(result, instr.type, signed=False)
+
+    rewrite(function, lower)
+    _narrow_params(function, counters, ops.ZEXT)
 
 
 def _constant_if_known(value: Value, known: intervals.Interval) -> Value:
@@ -80,18 +113,19 @@ def _narrowed(builder: Builder, instr: Instr) -> Value:
     return builder.emit(ops.SEXT, result, type=I64) if instr.type is I64 else result
 
 
-def _narrow_params(function: Function, params: set[Value]) -> None:
-    widened = {param: make(ops.SEXT, param, type=I64) for param in params}
+def _narrow_params(function: Function, params: set[Value], extend: Op) -> None:
+    widened = {param: make(extend, param, type=I64) for param in params}
     function.substitute(widened)
     for block in function.blocks if params else ():
         block.instrs[:0] = [widened[param] for param in block.params if param in params]
         for edge in block.terminator.edges:
             pairs = zip(edge.block.params, edge.args, strict=True)
-            edge.args = [_truncate_at_end(block, value) if param in params else value for param, value in pairs]
+            edge.args = [_truncate_at_end(block, value, extend) if param in params else value for param, value in pairs]
     for param in params:
         param.type = I32
 
 
-def _truncate_at_end(block: Block, value: Value) -> Value:
-    block.instrs.insert(-1, make(ops.TRUNC, value, type=I32, location=block.terminator.location, nsw=True))
+def _truncate_at_end(block: Block, value: Value, extend: Op) -> Value:
+    promise: dict[str, Any] = {"nsw": True} if extend is ops.SEXT else {}
+    block.instrs.insert(-1, make(ops.TRUNC, value, type=I32, location=block.terminator.location, **promise))
     return block.instrs[-2]

@@ -24,6 +24,8 @@ DIVISIONS = (ops.SDIV, ops.SREM, ops.UDIV, ops.UREM)
 class Arithmetic:
     """Targets override `lower` for what their hardware does better."""
 
+    division_traps = True  # on the lowest number over -1
+
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
 
@@ -98,7 +100,7 @@ class Arithmetic:
         """No vector unit divides integers, but a double holds any 32-bit quotient closely enough to truncate."""
         w = self.writer
         if not a.lanes or a.element == "i64":
-            return w.binary(op.name, a, b)
+            return w.pure(a.type, f"freeze {w.binary(op.name, a, b)}")
         sign, real = op.name[0], "double" if a.element == "i32" else "float"
         x, y = (w.cast(f"{sign}itofp", each, real) for each in (a, b))
         # A reciprocal is shared by all uses of a divisor. It is a shade too large, so exact quotients are not missed.
@@ -119,7 +121,7 @@ class Arithmetic:
             return w.intrinsic("umax", b, constant_like(b, 1))
         lowest = 1 << int(a.element[1:]) - 1
         nonzero = w.select(w.compare("icmp eq", b, 0), constant_like(b, 1), b)
-        if a.lanes and a.element != "i64":
+        if not self.division_traps or (a.lanes and a.element != "i64"):
             return nonzero
         overflows = w.binary("and", w.compare("icmp eq", a, lowest), w.compare("icmp eq", b, -1))
         return w.select(overflows, constant_like(b, 1), nonzero)

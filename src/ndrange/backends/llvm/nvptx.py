@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ndrange.backends.llvm.scalar import Dialect, emit_body, emit_function
 from ndrange.backends.llvm.writer import ModuleWriter, Operand, Writer, integer, quoted, type_text
-from ndrange.ir import F32, Const, Function, Instr, Type, Undef, Variable, abi, ops
+from ndrange.ir import F32, Const, Function, Instr, Type, Undef, Value, Variable, abi, ops
 
 FEATURES = frozenset({"fma", "approx", "ptx"})
 WARP_SIZE = 32
@@ -33,6 +36,7 @@ class KernelOptions:
     small_grid: bool
     aligned_arguments: bool
     barriers_agree: bool  # all items that have not returned reach the same barrier
+    wants_registers: bool  # more than it wants to be resident many times over
     local_names: dict[Variable, str] = field(default_factory=dict)
 
 
@@ -49,6 +53,7 @@ def emit_module(
     emit_body(kernel, dialect)
     block = f'ptr byval([{options.block_bytes} x i8]) align 8 "nvvm.grid_constant" %block'
     size = f'"nvvm.reqntid"="{",".join(map(str, options.block))}"'
+    size += ' "nvvm.minctasm"="1"' * options.wants_registers
     dialect.writer.finish(f"define ptx_kernel void @{options.name}({block}) {attributes} {size}")
     return module.text()
 
@@ -58,9 +63,24 @@ def entry_name(name: str) -> str:
     return "nd_" + re.sub(r"[^A-Za-z0-9]+", "_", name)[:200]
 
 
+def _lowest(value: Value, depth: int) -> float:
+    """A lower bound on a float that is not NaN. A softened distance is never subnormal, which saves a rescaling."""
+    if isinstance(value, Const):
+        return float(value.number)
+    if not (depth and isinstance(value, Instr)):
+        return -math.inf
+    if value.op is ops.FABS or (value.op in (ops.FMUL, ops.FMA) and value.args[0] is value.args[1]):
+        return _lowest(value.args[2], depth - 1) if value.op is ops.FMA else 0
+    if value.op is not ops.FADD:
+        return -math.inf
+    bounds = [_lowest(arg, depth - 1) for arg in value.args]
+    return max(bounds) if min(bounds) >= 0 else -math.inf
+
+
 class _Nvptx(Dialect):
     hidden = (Operand("ptr", "%block"),)
     call_attributes = " convergent"
+    division_traps = False
     exit = "llvm.nvvm.exit"
 
     def __init__(self, module: ModuleWriter, options: KernelOptions) -> None:
@@ -113,6 +133,8 @@ class _Nvptx(Dialect):
 
     def lower(self, instr: Instr, args: Sequence[Operand], promises: bool = False) -> Operand:
         w, op = self.writer, instr.op
+        if op is ops.RSQRT and instr.type is F32 and _lowest(instr.args[0], 8) >= np.finfo(np.float32).tiny:
+            return w.call("float", "llvm.nvvm.rsqrt.approx.ftz.f", args[0], pure=True)
         if op in _APPROXIMATIONS and instr.type is F32:
             return w.call("float", f"llvm.nvvm.{_APPROXIMATIONS[op]}", args[0], pure=True)
         if op is ops.SQRT and instr.type is F32 and instr.attrs.get("fast"):
