@@ -104,6 +104,8 @@ class Uniformity:
             address = self[instr.args[0]]
             level = max(address.level, GROUP if instr.removable else GANG)
             return self._equal_in_runs(instr, level, shapes.equal_run(address) if level != VARYING else 0)
+        if op is ops.CLOCK:
+            return self._equal_in_runs(instr, GANG, self.lanes)
         if op is ops.BALLOT:
             return self._equal_in_runs(instr, GANG, self.sub_group_size)
         if op is ops.SHUFFLE and (source := self[instr.args[2]]).level != VARYING:

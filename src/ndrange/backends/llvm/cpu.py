@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -99,6 +100,10 @@ class HostDialect(Dialect):
         if instr.op is ops.HOST_CALL:
             type, callee = self.type_text(instr.type), w.cast("inttoptr", args[0], "ptr")
             return w.emit(type, f"call {type} {callee.name}({', '.join(map(str, args[1:]))})")
+        if instr.op is ops.CLOCK:
+            now = w.alloca("[2 x i64]", 8)
+            w.call("i32", "clock_gettime", integer(time.CLOCK_MONOTONIC, 32), now)
+            return w.binary("add", w.binary("mul", w.load("i64", now), 10**9), w.load("i64", w.offset(now, 8)))
         if instr.op is ops.PAUSE:
             w.module.declarations.setdefault("sched_yield", "declare i32 @sched_yield()")
             w.emit("i32", "call i32 @sched_yield()")

@@ -119,6 +119,8 @@ class _Nvptx(Dialect):
             return self._argument(instr)
         if op in (ops.LOCAL_ID, ops.GROUP_ID):
             return self._position(instr)
+        if op is ops.CLOCK:
+            return w.call("i64", "llvm.nvvm.read.ptx.sreg.globaltimer")
         if op is ops.PTX:
             returned = self.returned(instr.attrs["returns"])
             assembly = f"asm sideeffect {quoted(instr.attrs['text'])}, {quoted(instr.attrs['constraints'])}"

@@ -1,0 +1,77 @@
+"""What the vectorizer makes of common kinds of kernel, at each vector width, by the notes that it leaves."""
+
+import pytest
+
+from ndrange.compiler import build
+from ndrange.compiler.artifacts import Facts
+from ndrange.compiler.targets import parse_target
+from ndrange.frontends.clang import translate
+
+TARGETS = ["cpu:avx512", "cpu:avx2", "cpu:neon"]
+
+
+def notes(body, target="cpu:avx512", local_size=None, rank=1):
+    source = f"""
+        kernel void k(global float *out, global const float *in, global int *table, int n) {{
+          int x = get_global_id(0), y = get_global_id(1);
+          {body}
+        }}"""
+    module = translate(source, language="opencl").module
+    facts = Facts(len(local_size or (1,) * rank), local_size and (*local_size, 1, 1)[:3], disjoint=True)
+    compiled = build.compile_kernel(module, "k", parse_target(target), facts)
+    assert compiled.code
+    return [(note.location.line, note.message) for note in compiled.notes]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("body", "local_size"),
+    [
+        ("if (x < n) out[x] = in[n - x] + in[2 * x + 1] + in[x / 2] + in[x ^ 3];", None),
+        ("float own[40]; for (int i = 0; i < n; i++) own[i] = in[i * n + x]; out[x] = own[n / 2];", None),
+        ("local float t[8][9]; t[y & 7][x & 7] = in[y * n + x]; barrier(1); out[y * n + x] = t[0][x & 7];", (8, 8)),
+        ("local float t[100]; if (x >= n) return; t[get_local_id(0)] = 1; barrier(1); out[x] = t[3];", (100,)),
+        ("for (int i = x; i < n; i += 256) { out[i] += 1; barrier(2); }", (64,)),
+        ("if (in[x] > 0) atomic_inc(table);", None),
+    ],
+)
+def test_no_gathers_and_nothing_scalar(target, body, local_size):
+    ((_, summary),) = notes(body, target, local_size)
+    assert "work-items run at once" in summary
+
+
+def test_lanes_follow_the_axis_that_is_contiguous():
+    assert notes("out[x * n + y] = in[x * n + y];", rank=2) == [(2, "32 work-items run at once, along dimension 1")]
+
+
+def test_a_gather_is_explained_at_its_line():
+    body = "float v = in[x];\n v += in[table[x]];\n out[x] = exp(v) / sqrt(v);"
+    assert notes(body)[1:] == [(5, "this load is a gather: the address is computed per work-item")]
+
+
+def test_a_clamped_index_is_tried_as_a_plain_load():
+    assert "only where its lanes are not neighbours" in notes("out[x] = in[clamp(x - 1, 0, n)];")[1][1]
+
+
+def test_a_ragged_loop_of_gathers_runs_scalar():
+    body = "float s = 0; for (int j = table[x]; j < table[x + 1]; j++) s += in[j] * in[table[j]]; out[x] = s;"
+    assert "as scalar code" in notes(body)[0][1]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("while (atomic_cmpxchg(table, 0, 1)); out[0] += 1; atomic_xchg(table, 0);", "may wait for another work-item"),
+        ("if (in[x] > 0) barrier(2); out[x] = 1;", "may disagree on this test"),
+        ("if (n) goto in_loop; again: out[x] += 1; in_loop: if (out[x] < 9) goto again;", "`goto` enters a loop"),
+    ],
+)
+def test_state_machines_are_explained(body, reason):
+    ((_, summary),) = notes(body, local_size=(64,))
+    assert "as state machines" in summary
+    assert reason in summary
+
+
+def test_a_retry_loop_is_not_taken_for_a_spin():
+    body = "int seen = *table, old; do { old = seen; } while ((seen = atomic_cmpxchg(table, old, old + x)) != old);"
+    assert "state machines" not in notes(body)[0][1]

@@ -1,0 +1,125 @@
+"""The passes, one at a time, on IR text."""
+
+from collections import Counter
+
+import pytest
+
+from ndrange.ir import ops
+from ndrange.ir.text import parse_module
+from ndrange.ir.verify import verify
+from ndrange.passes.address_spaces import resolve_address_spaces
+from ndrange.passes.defer_atomics import defer_atomics
+from ndrange.passes.early_loads import load_early
+from ndrange.passes.flatten import flatten_branches
+from ndrange.passes.hoist_loads import hoist_loads
+from ndrange.passes.promote import promote_variables
+from ndrange.passes.share_addresses import share_addresses
+from ndrange.passes.simplify import simplify
+from ndrange.passes.unroll import unroll_loops
+from ndrange.passes.use_ranges import use_ranges
+
+CHECK = 'kind=assert message="failed"'
+
+
+def after(body, *passes):
+    head = "variable @tile space=local size=64 align=4\nkernel @k(%p: ptr.global, %q: ptr.global, %n: i32, %x: f32) {"
+    module = parse_module("\n".join([head, *body.split(";"), "}"]))
+    for apply in (*passes, simplify):
+        apply(module.functions["k"])
+        verify(module)
+    return module.functions["k"]
+
+
+def counts(function):
+    return Counter(instr.op.name for instr in function.instrs())
+
+
+def test_a_struct_that_is_copied_and_reinterpreted_becomes_values():
+    body = """%a = alloca size=8 align=4; %b = alloca size=8 align=4; %a4 = ptr_add %a, i64 4
+        store %a, i32 1 align=4; store %a4, f32 2.0 align=4; copy %b, %a, i64 8 align=4
+        %both: i64 = load %b align=4; store %p, %both align=8; return"""
+    store, _ = after(body, promote_variables).instrs()
+    assert store.args[1].bits == 0x40000000_00000001
+
+
+def test_an_access_past_the_end_keeps_its_variable_in_memory():
+    body = "%a = alloca size=4 align=4; %a4 = ptr_add %a, i64 4; store %a4, %n align=4; return"
+    assert counts(after(body, promote_variables))["alloca"] == 1
+
+
+def test_a_generic_pointer_is_resolved_through_a_loop():
+    body = """%g: ptr.generic = space_cast @tile; jump loop(%g)
+        loop(%at: ptr.generic):; %v: i32 = load %at align=4; %next = ptr_add %at, i64 4; %more = ne %v, %n
+        branch %more, loop(%next), done; done:; return"""
+    (load,) = (instr for instr in after(body, resolve_address_spaces).instrs() if instr.op is ops.LOAD)
+    assert load.args[0].type.space == "local"
+
+
+def test_a_short_circuit_becomes_one_branch():
+    body = """%a = slt %n, i32 9; branch %a, more, done; more:; %b = flt %x, f32 1.0; branch %b, yes, done
+        yes:; store %p, %n align=4; jump done; done:; return"""
+    assert counts(after(body, flatten_branches))["branch"] == 1
+
+
+@pytest.mark.parametrize(("step", "checks"), [(1, 0), (2, 1)])
+def test_a_guard_removes_the_checks_that_it_implies_and_no_others(step, checks):
+    body = f"""%id = global_id dim=0; %i = bounded %id low=0 high=1000000; %wide: i64 = sext %n
+        %last = add %wide, i64 -1; %inside = slt %i, %last; branch %inside, yes, done
+        yes:; %j = add %i, i64 {step}; %ok = ult %j, %wide; check %ok {CHECK}; jump done; done:; return"""
+    assert counts(after(body, use_ranges))["check"] == checks
+
+
+def test_a_counter_below_a_32_bit_limit_is_narrowed():
+    body = """%wide: i64 = sext %n; jump loop(i64 0); loop(%i: i64):; %more = slt %i, %wide; branch %more, body, done
+        body:; %f: f32 = sitofp %i; store %p, %f align=4; %next = add %i, i64 1; jump loop(%next); done:; return"""
+    assert "i64" not in {instr.type.name for instr in after(body, use_ranges).instrs()}
+
+
+def test_a_loop_is_unrolled_when_a_range_decides_its_length():
+    body = """%first = and %n, i32 7; jump loop(%first); loop(%r: i32):; %more = slt %r, i32 32; branch %more, body, done
+        body:; store %p, %r align=4 volatile; %next = add %r, i32 8; jump loop(%next); done:; return"""
+    found = counts(after(body, unroll_loops, promote_variables, use_ranges))
+    assert (found["store"], found["branch"]) == (4, 0)
+
+
+@pytest.mark.parametrize(("disjoint", "loads_in_loop"), [(True, 0), (False, 2)])
+def test_loads_leave_a_loop_only_if_its_store_cannot_change_them(disjoint, loads_in_loop):
+    body = """jump loop(i32 0); loop(%i: i32):; %more = slt %i, %n; branch %more, body, done
+        body:; %a: i32 = load %q align=4; %b: i32 = load %p align=4; %sum = add %a, %b; store %p, %sum align=4
+        store %q, %i align=4; %next = add %i, i32 1; jump loop(%next); done:; return"""
+    function = after(body, lambda function: hoist_loads(function, disjoint), promote_variables)
+    (loop_body,) = (block for block in function.blocks if any(instr.op is ops.STORE for instr in block.instrs))
+    assert sum(instr.op is ops.LOAD for instr in loop_body.instrs) == loads_in_loop
+
+
+@pytest.mark.parametrize(("promise", "extensions"), [("nsw", 1), ("", 2)])
+def test_a_neighbour_shares_an_address_only_if_its_index_cannot_wrap(promise, extensions):
+    body = f"""%i: i64 = sext %n; %a = ptr_add %p, %i; store %a, i8 1 align=1
+        %m = add %n, i32 1 {promise}; %j: i64 = sext %m; %b = ptr_add %p, %j; store %b, i8 2 align=1; return"""
+    assert counts(after(body, share_addresses))["sext"] == extensions
+
+
+@pytest.mark.parametrize(
+    ("target", "order"),
+    [("@tile", "check check load load store"), ("%q", "check load store check load")],
+)
+def test_checks_and_loads_move_up_but_not_past_a_lasting_write(target, order):
+    body = f"""%a = slt %n, i32 9; check %a {CHECK}; %v: i32 = load %p align=4; store {target}, %v align=4
+        %b = slt %n, i32 5; check %b {CHECK}; %p4 = ptr_add %p, i64 4; %w: i32 = load %p4 align=4; store %p, %w align=4
+        return"""
+    effects = [instr.op.name for instr in after(body, load_early).instrs() if not instr.op.pure]
+    assert " ".join(effects[:5]) == order
+
+
+@pytest.mark.parametrize(
+    ("also", "deferred"),
+    [
+        ("%v: i32 = load %q align=4; store @tile, %v align=4", True),
+        ("%v: i32 = load %p align=4; store %q, %v align=4", False),
+        ("store %q, %old align=4", False),
+        ("fence order=release scope=device", False),
+    ],
+)
+def test_an_atomic_is_deferred_only_if_nothing_can_see_it(also, deferred):
+    body = f"%old = atomic_update %p, %n update=add order=relaxed scope=device; {also}; return"
+    assert ("deferred" in next(after(body, defer_atomics).instrs()).attrs) == deferred
