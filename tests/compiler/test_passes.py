@@ -76,7 +76,8 @@ def test_a_counter_below_a_32_bit_limit_is_narrowed():
 
 
 def test_a_loop_is_unrolled_when_a_range_decides_its_length():
-    body = """%first = and %n, i32 7; jump loop(%first); loop(%r: i32):; %more = slt %r, i32 32; branch %more, body, done
+    body = """%first = and %n, i32 7; jump loop(%first)
+        loop(%r: i32):; %more = slt %r, i32 32; branch %more, body, done
         body:; store %p, %r align=4 volatile; %next = add %r, i32 8; jump loop(%next); done:; return"""
     found = counts(after(body, unroll_loops, promote_variables, use_ranges))
     assert (found["store"], found["branch"]) == (4, 0)
