@@ -16,6 +16,7 @@ from ndrange.errors import (
 )
 
 if TYPE_CHECKING:
+    from ndrange.adapters.protocol import Advice
     from ndrange.language import (
         Const,
         atomic,
@@ -36,31 +37,46 @@ if TYPE_CHECKING:
     )
     from ndrange.runtime.array import Array
     from ndrange.runtime.c_kernel import Local
+    from ndrange.runtime.context import Context
     from ndrange.runtime.creation import asarray, empty, full, zeros
-    from ndrange.runtime.device import Context, Device, devices
+    from ndrange.runtime.device import Device, Platform, devices, platforms
+    from ndrange.runtime.event import Event, UserEvent
+    from ndrange.runtime.graph import Graph
     from ndrange.runtime.kernel import Kernel, KernelInfo
+    from ndrange.runtime.layers import Layer
+    from ndrange.runtime.layers.leaks import LeakCheck
+    from ndrange.runtime.layers.log import Log
+    from ndrange.runtime.layers.trace import Trace
     from ndrange.runtime.program import Program
     from ndrange.runtime.python_kernel import kernel
-    from ndrange.runtime.queue import Event, Queue, default_queue
+    from ndrange.runtime.queue import Queue, default_queue
 
 __all__ = [
-    "Array", "CompileError", "Const", "Context", "Device", "DeviceError", "Error", "Event", "InternalError", "Kernel",
-    "KernelError", "KernelInfo", "Local", "OutOfMemoryError", "Program", "Queue", "UnsupportedError", "asarray",
-    "atomic", "barrier", "default_queue", "devices", "empty", "fence", "full", "global_id", "global_size",
-    "grid_barrier", "group", "group_id", "kernel", "local_array", "local_id", "local_size", "num_groups",
-    "private_array", "rsqrt", "sub_group", "zeros",
+    "Advice", "Array", "CompileError", "Const", "Context", "Device", "DeviceError", "Error", "Event", "Graph",
+    "InternalError", "Kernel", "KernelError", "KernelInfo", "Layer", "LeakCheck", "Local", "Log", "OutOfMemoryError",
+    "Platform", "Program", "Queue", "Trace", "UnsupportedError", "UserEvent", "asarray", "atomic", "barrier",
+    "default_queue", "devices", "empty", "fence", "full", "global_id", "global_size", "grid_barrier", "group",
+    "group_id", "kernel", "local_array", "local_id", "local_size", "num_groups", "platforms", "private_array", "rsqrt",
+    "sub_group", "zeros",
 ]  # fmt: skip
 
 # Where the names are that `language` does not have. Each module is imported when one of its names is first used.
 _HOMES = {
     "array": ("Array",),
     "c_kernel": ("Local",),
+    "context": ("Context",),
     "creation": ("asarray", "empty", "full", "zeros"),
-    "device": ("Context", "Device", "devices"),
+    "device": ("Advice", "Device", "Platform", "devices", "platforms"),
+    "event": ("Event", "UserEvent"),
+    "graph": ("Graph",),
     "kernel": ("Kernel", "KernelInfo"),
+    "layers": ("Layer",),
+    "layers.leaks": ("LeakCheck",),
+    "layers.log": ("Log",),
+    "layers.trace": ("Trace",),
     "program": ("Program",),
     "python_kernel": ("kernel",),
-    "queue": ("Event", "Queue", "default_queue"),
+    "queue": ("Queue", "default_queue"),
 }
 
 if not TYPE_CHECKING:

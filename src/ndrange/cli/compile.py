@@ -24,7 +24,7 @@ DEFAULT_LOCAL_SIZES = {1: (256,), 2: (16, 16), 3: (8, 8, 4)}
 
 
 def compile_file(
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Kernel source, or a Python script.")],
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Source, SPIR-V, or a Python script.")],
     target: Annotated[str, typer.Option(help="cpu, cpu:avx2, cuda:sm_90 and so on, or ir.")] = "cpu",
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Where to write the code.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Say what is slow, and at which line.")] = False,
@@ -73,6 +73,7 @@ def _read_local_size(text: str | None) -> tuple[int, ...]:
 def _source_jobs(file: Path, options: str, local_size: tuple[int, ...]) -> list[Job]:
     """Nothing is known of the launches, so the code assumes nothing of the arguments."""
     from ndrange.compiler.artifacts import Facts
+    from ndrange.compiler.linker import require_resolved
     from ndrange.runtime.code import Code
     from ndrange.runtime.geometry import pad
     from ndrange.runtime.program import Program
@@ -81,6 +82,7 @@ def _source_jobs(file: Path, options: str, local_size: tuple[int, ...]) -> list[
     if program.log:
         print(program.log, file=sys.stderr)
     jobs = []
+    require_resolved(program.unit.module)
     for code in (Code(program.unit, name) for name in program.kernel_names):
         rank = max(len(local_size), code.traits.rank)
         size = code.signature.required_local_size or pad(local_size or DEFAULT_LOCAL_SIZES[rank])

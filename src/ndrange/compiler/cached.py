@@ -11,6 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ndrange.compiler import cache
 from ndrange.compiler.artifacts import Compiled, Facts, Target, Traits
 from ndrange.ir import Module, Signature, Type, abi, ops
@@ -25,6 +27,16 @@ class Interface:
 
 
 @dataclass(frozen=True, slots=True)
+class Place:
+    """Where a mutable variable lies in its block, and how the host may see it."""
+
+    offset: int
+    size: int
+    source_name: str
+    dtype: np.dtype[Any] | None
+
+
+@dataclass(frozen=True, slots=True)
 class VariableBlock:
     """The first state of a program's variables: zeros, `data` by offset, and `pointers` from offset to offset."""
 
@@ -32,6 +44,7 @@ class VariableBlock:
     align: int
     data: dict[int, bytes]
     pointers: dict[int, int]
+    places: dict[str, Place]  # by symbol
 
 
 class Unit:
@@ -44,6 +57,7 @@ class Unit:
         self.text = print_module(module)
         self.digest = hashlib.sha256(self.text.encode(errors="surrogatepass")).hexdigest()
         self.variables = _variable_block(module)
+        self.imports_variables = any(variable.linkage == "import" for variable in module.variables.values())
         self.kernels = {
             name: Interface(function.signature, tuple(param.type for param in function.params))
             for name, function in module.functions.items()
@@ -52,7 +66,7 @@ class Unit:
 
     @functools.cached_property
     def module(self) -> Module:
-        return self._parse()
+        return self.copy_module()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "module"}
@@ -78,12 +92,13 @@ class Unit:
         """Whether any of the code asks for the launch's global offset."""
         from ndrange.compiler.link import link_library
 
-        module = self._parse()
+        module = self.copy_module()
         link_library(module)
         instrs = (instr for function in module.functions.values() for instr in function.instrs())
         return any(instr.op is ops.GLOBAL_OFFSET for instr in instrs)
 
-    def _parse(self) -> Module:
+    def copy_module(self) -> Module:
+        """One that shares nothing with `module`, and so may be changed."""
         from ndrange.ir.text import parse_module
 
         return parse_module(self.text)
@@ -101,6 +116,7 @@ def _variable_block(module: Module) -> VariableBlock:
             for offset, variable in variables.items()
             for place, target, addend in variable.pointers
         },
+        {v.name: Place(offset, v.size, v.source_name, v.dtype) for offset, v in variables.items() if v.mutable},
     )
 
 
@@ -124,6 +140,36 @@ def translate_source(
     if not any(digest and started <= os.stat(path).st_ctime_ns for path, digest in digests.items()):
         cache.store(key, (unit, translation.log, digests))
     return unit, translation.log
+
+
+def check_options(options: str) -> None:
+    """Code that is past its front end takes OpenCL's build options, which then change nothing."""
+    if options:
+        from ndrange.frontends.clang.opencl import OpenCL
+
+        OpenCL().arguments(options)
+
+
+def translate_il(il: bytes, constants: Mapping[int, bytes], file: str) -> Unit:
+    """A SPIR-V module, with the given bytes for some of its specialisation constants."""
+
+    def build() -> Unit:
+        from ndrange.frontends import spirv
+
+        return Unit(spirv.read_module(il, constants, file))
+
+    return cache.remember(build, "il", hashlib.sha256(il).digest(), sorted(constants.items()))
+
+
+def specializable_constants(il: bytes) -> dict[int, str]:
+    """The NumPy code of each specialisation constant of a SPIR-V module, by id."""
+
+    def build() -> dict[int, str]:
+        from ndrange.frontends import spirv
+
+        return spirv.specializable_constants(il)
+
+    return cache.remember(build, "il constants", hashlib.sha256(il).digest())
 
 
 def _rivals(included: Sequence[str], options: str, file: str) -> set[str]:

@@ -7,13 +7,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, Literal, NamedTuple, TypeGuard
+
+import numpy as np
 
 from ndrange.errors import CompileError, quote_source
 from ndrange.ir import arithmetic
 from ndrange.ir.ops import Op
 from ndrange.ir.signature import Signature
 from ndrange.ir.types import I1, POINTER, Space, Type
+
+# How other modules see a symbol. A `weak` definition gives way to any other; only a variable can be an `import`.
+Linkage = Literal["internal", "export", "weak", "import"]
 
 
 class Location(NamedTuple):
@@ -111,6 +116,9 @@ class Variable(Value):
     pointers: list[tuple[int, Variable, int]] = field(default_factory=list, repr=False)
     mutable: bool = False
     location: Location | None = None
+    linkage: Linkage = "internal"
+    source_name: str = ""  # by which the host may ask for it, and see it as `dtype`
+    dtype: np.dtype[Any] | None = None
     type: Type = field(init=False)
 
     def __post_init__(self) -> None:
@@ -188,6 +196,7 @@ class Function:
     returns: tuple[Type, ...] = ()
     signature: Signature | None = None
     location: Location | None = None
+    linkage: Linkage = "internal"  # other modules see a kernel whatever this says
 
     @property
     def params(self) -> list[Param]:

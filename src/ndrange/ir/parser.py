@@ -178,13 +178,12 @@ class _Parser:
             self.open = _FunctionParser(line, self.module.variables, is_kernel=word == "kernel")
             return
         name, fields = line.symbol(), line.attributes()
-        _check_fields(
-            fields, {"space": str, "size": int, "align": int}, {"data": str, "pointers": tuple, "mutable": bool}
-        )
+        optional = {"data": str, "pointers": tuple, "mutable": bool, "linkage": str, "source_name": str, "dtype": object}
+        _check_fields(fields, {"space": str, "size": int, "align": int}, optional)
         if fields["space"] not in SPACES:
             raise ValueError(f"unknown address space {fields['space']!a}")
         pointers, data = fields.pop("pointers", ()), bytes.fromhex(fields.pop("data", ""))
-        variable = Variable(name, data=data, location=line.location(), **fields)
+        variable = Variable(name, data=data, location=line.location(), **_with_dtype(fields))
         _define(self.module.variables, name, variable)
         self.pointers += [(variable, pointer) for pointer in pointers]
 
@@ -213,9 +212,11 @@ class _FunctionParser:
         self.function = Function(line.symbol(), [self.block(line)])
         if line.accept("->"):
             self.function.returns = tuple(line.separated(line.type))
-        self.requirements = line.attributes() if is_kernel else None
+        attributes = line.attributes()
+        self.function.linkage = attributes.pop("linkage", "internal")
+        self.requirements = attributes if is_kernel else None
         optional = {"required_local_size": tuple, "max_local_size": int, "sub_group_size": int}
-        _check_fields(self.requirements or {}, {}, optional | {"flush_subnormals": bool})
+        _check_fields(attributes, {}, optional | {"flush_subnormals": bool, "symbol": str} if is_kernel else {})
         self.function.location = line.location()
         self.file = self.function.location.file if self.function.location else None
         line.expect("{")
@@ -327,14 +328,18 @@ def _check_fields(fields: dict[str, Any], required: dict[str, type], optional: d
 
 
 def _argument(fields: dict[str, Any]) -> Argument:
-    optional = {"dtype": object, "offsets": tuple, "lanes": int, "align": int}
+    optional = {"dtype": object, "offsets": tuple, "lanes": int, "align": int, "signless": bool}
     _check_fields(fields, {"name": str, "kind": str, "type_name": str}, optional)
+    return Argument(**_with_dtype(fields))
+
+
+def _with_dtype(fields: dict[str, Any]) -> dict[str, Any]:
     if "dtype" in fields:
         try:
             fields["dtype"] = _dtype(fields["dtype"])
         except (TypeError, OverflowError) as error:
             raise ValueError(f"invalid dtype: {error}") from None
-    return Argument(**fields)
+    return fields
 
 
 def _dtype(description: Any) -> Any:

@@ -47,6 +47,8 @@ class _FunctionPrinter:
         line = f"{'function' if signature is None else 'kernel'} {_symbol(function.name)}({params})"
         if function.returns:
             line += " -> " + ", ".join(type.name for type in function.returns)
+        if function.linkage != "internal":
+            line += f" linkage={function.linkage}"
         arguments = []
         if signature is not None:
             line += _attributes(_fields(signature, without="arguments"))

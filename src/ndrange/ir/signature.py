@@ -25,6 +25,7 @@ class Argument:
     offsets: tuple[int, ...] = ()
     lanes: int = 1
     align: int = 1  # of a pointer's target, as declared; a struct's `dtype` does not tell that of its vectors
+    signless: bool = False  # the integers in `dtype` may as well be unsigned; SPIR-V's types do not say
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,3 +37,4 @@ class Signature:
     max_local_size: int | None = None
     sub_group_size: int | None = None
     flush_subnormals: bool = False  # the device may treat subnormal operands and results as zero
+    symbol: str = ""  # what C++ links the kernel as, if that is not its name

@@ -62,6 +62,7 @@ def _require_types(what: str, values: Iterable[Value], types: Iterable[Type]) ->
 def _check_variable(module: Module, name: str, variable: Variable) -> None:
     _require(name == variable.name, "it is filed under another name")
     _require(variable.space in ("global", "constant", "local"), f"it cannot be {variable.space}")
+    _require(variable.linkage in ("internal", "export", "weak", "import"), "its linkage is unknown")
     _require(_is_alignment(variable.align), "its alignment is not a power of two")
     _require(len(variable.data) <= variable.size, "its data exceeds its size")
     _require(variable.space != "local" or not (variable.data or variable.pointers), "local memory has no initial value")
@@ -82,6 +83,7 @@ class _FunctionVerifier:
     def run(self) -> None:
         function = self.function
         _require(function.blocks, "it has no entry block")
+        _require(function.linkage in ("internal", "export", "weak"), "its linkage is unknown")
         _require(len(self.blocks) == len(function.blocks), "a block appears twice")
         _require(VOID not in function.returns, "it returns a void value")
         if function.signature is not None:

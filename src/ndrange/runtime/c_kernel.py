@@ -81,7 +81,7 @@ class CBinder:
     def _bind_argument(self, binding: Binding, value: Any, argument: Argument, parameters: range, queue: Queue) -> None:
         if argument.kind == "value":
             assert argument.dtype is not None
-            image = encode(value, argument.dtype, argument.lanes)
+            image = encode(value, argument.dtype, argument.lanes, argument.signless)
             for start, offset, size in self.parts(argument, parameters):
                 binding.block[offset : offset + size] = image[start : start + size]
             return
@@ -109,7 +109,9 @@ class CBinder:
 def _check_pointer(pointer: Pointer, argument: Argument) -> None:
     layout, wanted = pointer.layout, argument.dtype
     is_raw = wanted is None or layout.dtype == np.uint8
-    if layout.dtype.hasobject or not (is_raw or wanted is None or same_layout(layout.dtype, wanted.base)):
+    fits = is_raw or wanted is None or same_layout(layout.dtype, wanted.base, argument.signless)
+    fits = fits or (wanted is not None and same_layout(layout.dtype, wanted))  # a vector as a record
+    if layout.dtype.hasobject or not fits:
         expected = "plain data" if wanted is None else wanted.base
         raise TypeError(f"expected an array of {expected}, not of {layout.dtype}")
     if not layout.flags.c_contiguous:

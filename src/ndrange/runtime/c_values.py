@@ -12,26 +12,26 @@ import numpy as np
 from ndrange.ir import Argument
 
 
-def encode(value: Any, dtype: np.dtype[Any], lanes: int = 1) -> bytes:
-    """`value` as the bytes of a scalar, vector, array or struct."""
+def encode(value: Any, dtype: np.dtype[Any], lanes: int = 1, signless: bool = False) -> bytes:
+    """`value` as the bytes of a scalar, vector, array or struct. If `signless`, its integers may be unsigned too."""
     if isinstance(value, bytes | bytearray):
         if len(value) != dtype.itemsize:
             raise ValueError(f"expected {dtype.itemsize} bytes, not {len(value)}")
         return bytes(value)
     if isinstance(value, np.ndarray) and not value.ndim:
         value = value[()]
-    if isinstance(value, np.void) and same_layout(value.dtype, dtype):
+    if isinstance(value, np.void) and same_layout(value.dtype, dtype, signless):
         return value.tobytes()
     if dtype.subdtype is not None:
         element = np.dtype((dtype.base, dtype.shape[1:]))
         items = _items(value, {dtype.shape[0], lanes} if lanes > 1 else {dtype.shape[0]})
-        return b"".join(encode(item, element) for item in items).ljust(dtype.itemsize, b"\0")
+        return b"".join(encode(item, element, signless=signless) for item in items).ljust(dtype.itemsize, b"\0")
     if dtype.fields is not None:
         image = bytearray(dtype.itemsize)
         for item, (field, offset, *_) in zip(_items(value, {len(dtype.fields)}), dtype.fields.values(), strict=True):
-            image[offset : offset + field.itemsize] = encode(item, field)
+            image[offset : offset + field.itemsize] = encode(item, field, signless=signless)
         return bytes(image)
-    return _encode_number(value, dtype)
+    return _encode_number(value, dtype, signless)
 
 
 def _items(value: Any, lengths: set[int]) -> Any:
@@ -43,17 +43,19 @@ def _items(value: Any, lengths: set[int]) -> Any:
     return value
 
 
-def integer_range(dtype: np.dtype[Any]) -> tuple[int, int]:
+def integer_range(dtype: np.dtype[Any], signless: bool = False) -> tuple[int, int]:
     bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
-    return (-(1 << bits - 1), (1 << bits - 1) - 1) if dtype.kind == "i" else (0, (1 << bits) - 1)
+    if dtype.kind != "i":
+        return 0, (1 << bits) - 1
+    return -(1 << bits - 1), (1 << (bits if signless else bits - 1)) - 1
 
 
-def _encode_number(value: Any, dtype: np.dtype[Any]) -> bytes:
+def _encode_number(value: Any, dtype: np.dtype[Any], signless: bool) -> bytes:
     if dtype.kind in "biu" and isinstance(value, int | np.integer | np.bool_):
-        low, high = integer_range(dtype)
+        low, high = integer_range(dtype, signless)
         if not low <= int(value) <= high:
             raise ValueError(f"{value} does not fit; the range is {low} to {high}")
-        return int(value).to_bytes(dtype.itemsize, "little", signed=low < 0)
+        return int(value).to_bytes(dtype.itemsize, "little", signed=int(value) < 0)
     if dtype.kind in "fc" and isinstance(value, np.generic) and value.dtype == dtype:
         return value.tobytes()
     is_real = isinstance(value, int | float | np.integer | np.floating | np.bool_)
@@ -72,9 +74,14 @@ def describe(value: Any) -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def same_layout(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
+def same_layout(given: np.dtype[Any], wanted: np.dtype[Any], signless: bool = False) -> bool:
     """Whether the same numbers lie at the same offsets, whatever the fields are called."""
-    return given.itemsize == wanted.itemsize and sorted(_numbers(given)) == sorted(_numbers(wanted))
+    signs = str.maketrans("ub", "ii") if signless else {}
+
+    def numbers(dtype: np.dtype[Any]) -> list[tuple[int, str]]:
+        return sorted((offset, code.translate(signs)) for offset, code in _numbers(dtype))
+
+    return given.itemsize == wanted.itemsize and numbers(given) == numbers(wanted)
 
 
 def _numbers(dtype: np.dtype[Any], offset: int = 0) -> Iterator[tuple[int, str]]:

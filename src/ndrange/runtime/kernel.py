@@ -5,23 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ndrange.compiler.artifacts import Size
 from ndrange.ir import Signature
 from ndrange.runtime import foreign
 from ndrange.runtime.array import Array
 from ndrange.runtime.code import Binding, Code
+from ndrange.runtime.commands import Command, Mark
 from ndrange.runtime.device import Device, find_device
+from ndrange.runtime.event import Event, checked_events
 from ndrange.runtime.geometry import Geometry, group_shape, max_group_size, read_count, read_geometry, read_size
-from ndrange.runtime.launch import Launch, cautious_facts, total_local_memory
+from ndrange.runtime.launch import Launch, allocations_of, cautious_facts, total_local_memory
 from ndrange.runtime.launcher import Plans, objects
-from ndrange.runtime.queue import Event, Queue, checked_events, checked_queue, default_queue
+from ndrange.runtime.queue import Queue, checked_queue, default_queue
 from ndrange.runtime.resource import Resource
 
-LAUNCH_KEYWORDS = frozenset(
-    {"global_size", "num_groups", "local_size", "global_offset", "local_memory", "cooperative", "queue", "wait_for"}
-)
+if TYPE_CHECKING:
+    from ndrange.runtime.program import Program
+
+_GEOMETRY_KEYWORDS = {"global_size", "num_groups", "local_size", "global_offset", "local_memory", "cooperative"}
+LAUNCH_KEYWORDS = frozenset({*_GEOMETRY_KEYWORDS, "queue", "wait_for"})
 
 
 class Binder(Protocol):
@@ -58,8 +62,8 @@ class Kernel(Resource):
     # The native launcher reads `_plans`, and takes over the calls that one of them fits.
     __slots__ = ("__dict__", "__weakref__", "_plans")
 
-    def __init__(self, binder: Binder) -> None:
-        self.name = binder.name
+    def __init__(self, binder: Binder, program: Program | None = None) -> None:
+        self.name, self.signature, self.program = binder.name, binder.signature, program
         self._binder: Binder | None = binder
         self._plans = binder.plans
         self._specialized: tuple[object, Size] | None = None
@@ -77,22 +81,34 @@ class Kernel(Resource):
         `local_memory`: bytes of dynamic local memory. `cooperative`: run all groups at once.
         `queue`: by default the arguments', else the default queue. `wait_for`: events that must come first.
         """
+        values = (*arguments, *(value for name, value in keywords.items() if name not in LAUNCH_KEYWORDS))
+        queue, others = _choose_queue(keywords.get("queue"), values)
+        wait_for = checked_events(keywords.get("wait_for") or ())
+        command = self.prepare(arguments, keywords, queue)
+        if others:
+            wait_for = (*wait_for, *(Event.now(other) for other in others if not other.open_channel().recording))
+        event = queue.submit(command, wait_for)
+        if isinstance(command, Launch) and not wait_for:
+            self._plans.learn(command, arguments, keywords)
+            self._plans.attach(self)
+        return event
+
+    def prepare(self, arguments: tuple[Any, ...], keywords: Mapping[str, Any], queue: Queue) -> Command:
+        """The checked and compiled command for a call, for `Queue.submit`."""
         binder = self._open_binder()
         named = {name: value for name, value in keywords.items() if name not in LAUNCH_KEYWORDS}
-        queue, others = _choose_queue(keywords.get("queue"), (*arguments, *named.values()))
-        wait_for = (*checked_events(keywords.get("wait_for") or ()), *map(Event, others))
         geometry = read_geometry(keywords, binder.signature, queue.device)
         binding = binder.bind(arguments, named, queue, geometry)
         self._plans.latest[0] = binding.subject, geometry.local_size
+        command: Command
         if 0 in geometry.global_size:
-            arrays = [pointer.array for pointer in binding.pointers if isinstance(pointer.array, Array)]
-            return queue.submit(lambda stream: None, [array.allocation for array in arrays], wait_for)
-        launch = Launch(binding, geometry, queue)
-        event = launch.run(wait_for)
-        if not wait_for:
-            self._plans.learn(launch, arguments, keywords)
-            self._plans.attach(self)
-        return event
+            command = Mark(allocations_of(binding))
+        else:
+            for layer in queue.context.layers:
+                binding = layer.bind(binding, geometry, queue)
+            command = Launch(self.name, binding, geometry, queue)
+        command.origin = self, {name: keywords[name] for name in keywords.keys() & _GEOMETRY_KEYWORDS}
+        return command
 
     def specialize(self, /, *arguments: Any, **named: Any) -> Kernel:
         """Translate for these arguments without a launch, so that `info` can describe the result."""
@@ -101,7 +117,7 @@ class Kernel(Resource):
         queue, _ = _choose_queue(named.pop("queue", None), (*arguments, *named.values()))
         geometry = read_geometry(sizes, binder.signature, queue.device)
         subject = binder.bind(arguments, named, queue, geometry).subject
-        specialized = Kernel(binder)
+        specialized = Kernel(binder, self.program)
         specialized._specialized = self._plans.latest[0] = subject, geometry.local_size
         return specialized
 
@@ -139,7 +155,7 @@ class Kernel(Resource):
         return variant.function.resident_groups(local_memory) if fits else 0
 
     def close(self) -> None:
-        self._binder, self._plans = None, Plans()
+        self._binder, self._plans, self.program = None, Plans(), None
 
     def __reduce__(self) -> str:
         """A Python kernel is pickled by name, as its function would be."""

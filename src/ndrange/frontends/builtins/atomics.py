@@ -23,14 +23,14 @@ def orders_global_memory(flags: Operand) -> bool:
     return flags.constant is None or bool(flags.constant & GLOBAL_FENCE)
 
 
-def _ordering(pointer: Value, order: str, scope: str) -> dict[str, Any]:
+def ordering_for(pointer: Value, order: str, scope: str) -> dict[str, Any]:
     return {"order": order, "scope": "group" if pointer.type.space == "local" and scope != "sub_group" else scope}
 
 
 def _explicit(pointer: Operand, given: Sequence[Operand]) -> dict[str, Any]:
     """The ordering of a C11 atomic, from its optional order and scope."""
     order = _ORDERS.get(given[0].constant, "seq_cst") if given else "seq_cst"
-    return _ordering(pointer.value, order, scope_of(given[1]) if len(given) > 1 else "device")
+    return ordering_for(pointer.value, order, scope_of(given[1]) if len(given) > 1 else "device")
 
 
 def _update(builder: Builder, name: str, pointer: Operand, value: Value, ordering: dict[str, Any]) -> list[Value]:
@@ -64,7 +64,7 @@ def _fence(call: Invocation) -> list[Value]:
 @family(r"atom(ic)?_(add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)")
 def _legacy(call: Invocation) -> list[Value]:
     name, (pointer, *rest) = call.name.partition("_")[2], call.operands
-    ordering = _ordering(pointer.value, "relaxed", "device")
+    ordering = ordering_for(pointer.value, "relaxed", "device")
     if name == "cmpxchg":
         return [call.builder.emit(ops.ATOMIC_CAS, pointer.value, rest[0].value, rest[1].value, **ordering)]
     name = {"xchg": "exchange", "inc": "add", "dec": "sub"}.get(name, name)

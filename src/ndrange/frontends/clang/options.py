@@ -12,18 +12,23 @@ from ndrange.ir import compile_error
 Flags = Mapping[str, tuple[str, ...]]
 
 COMMON_FLAGS: Flags = {"-w": ("-w",), "-Werror": ("-Werror",), "-Wall": ("-Wall",), "-g": ()}
+COMMON_FLAGS = {**COMMON_FLAGS, **dict.fromkeys(("-O0", "-O1", "-O2", "-O3"), ())}  # our passes always run
 
 _WITH_VALUE = {"-D": "a macro", "-U": "a macro", "-I": "a folder"}
 
 
-def clang_arguments(options: str, flags: Flags) -> list[str]:
+def split_options(options: str) -> list[str]:
     """Options are split as a POSIX shell would split them."""
     if "\0" in options:
         raise compile_error(None, "the build options contain a null character")
     try:
-        words = iter(shlex.split(options))
+        return shlex.split(options)
     except ValueError as error:
         raise compile_error(None, f"cannot split the build options {options!r}: {str(error).lower()}") from None
+
+
+def clang_arguments(options: str | list[str], flags: Flags) -> list[str]:
+    words = iter(split_options(options) if isinstance(options, str) else options)
     arguments: list[str] = []
     for word in words:
         option = word[:2]

@@ -145,7 +145,7 @@ def _cast(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
     target = scope.shape(tokens)
     type = target.types[0]
     if opcode == "bitcast":
-        return _reinterpret(scope.builder, values, source, target)
+        return reinterpret(scope.builder, values, source, target)
     if WIDE in (source.bits, target.bits):
         return _convert_wide(scope.builder, opcode, values, source, target)
     converted = [_convert(scope.builder, opcode, value, source.bits, type) for value in values]
@@ -182,7 +182,7 @@ def _convert_wide(builder: Builder, opcode: str, values: list[Value], source: Sh
     return [low, builder.emit(ops.ASHR, low, Const(I64, 63)) if opcode == "sext" else Const(I64, 0)]
 
 
-def _reinterpret(builder: Builder, values: list[Value], source: Shape, target: Shape) -> list[Value]:
+def reinterpret(builder: Builder, values: list[Value], source: Shape, target: Shape) -> list[Value]:
     def retyped(value: Value, type: Type) -> Value:
         if isinstance(value, Undef):
             return Undef(type)
@@ -223,23 +223,28 @@ def joined(builder: Builder, parts: list[tuple[int, Value]], type: Type) -> Valu
 
 @handles("extractelement")
 def _extract_lane(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
-    shape, lanes = scope.operand(tokens)
-    index = scope.scalar(tokens)
+    return extract_lane(scope.builder, scope.operand(tokens)[1], scope.scalar(tokens))
+
+
+def extract_lane(builder: Builder, lanes: list[Value], index: Value) -> list[Value]:
     if isinstance(index, Const):
-        return lanes[index.bits : index.bits + 1] or [Undef(shape.type)]
+        return lanes[index.bits : index.bits + 1] or [Undef(lanes[0].type)]
     chosen = lanes[0]
     for number, lane in enumerate(lanes[1:], 1):
-        chosen = scope.emit(ops.SELECT, scope.emit(ops.EQ, index, Const(index.type, number)), lane, chosen)
+        chosen = builder.emit(ops.SELECT, builder.emit(ops.EQ, index, Const(index.type, number)), lane, chosen)
     return [chosen]
 
 
 @handles("insertelement")
 def _insert_lane(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
-    lanes, value, index = scope.operand(tokens)[1], scope.scalar(tokens), scope.scalar(tokens)
+    return insert_lane(scope.builder, scope.operand(tokens)[1], scope.scalar(tokens), scope.scalar(tokens))
+
+
+def insert_lane(builder: Builder, lanes: list[Value], value: Value, index: Value) -> list[Value]:
     if isinstance(index, Const):
         return [value if number == index.bits else lane for number, lane in enumerate(lanes)]
     return [
-        scope.emit(ops.SELECT, scope.emit(ops.EQ, index, Const(index.type, number)), value, lane)
+        builder.emit(ops.SELECT, builder.emit(ops.EQ, index, Const(index.type, number)), value, lane)
         for number, lane in enumerate(lanes)
     ]
 

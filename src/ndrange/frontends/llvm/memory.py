@@ -58,7 +58,7 @@ def _load(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
         return [scope.emit(ops.ATOMIC_LOAD, pointer, type=_atomic_type(shape), **_ordering(scope, tokens))]
     align = tokens.number_after("align", shape.align)
     extra = {"volatile": True} if flags else {}
-    return [_load_scalar(scope.builder, pointer, offset, leaf, align, extra) for offset, leaf in shape.leaves]
+    return [load_scalar(scope.builder, pointer, offset, leaf, align, extra) for offset, leaf in shape.leaves]
 
 
 @handles("store")
@@ -69,15 +69,20 @@ def _store(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
         scope.emit(ops.ATOMIC_STORE, pointer, *values, **_ordering(scope, tokens))
         return []
     align = tokens.number_after("align", shape.align)
-    extra = {"volatile": True} if flags else {}
+    store_value(scope.builder, pointer, shape, values, align, {"volatile": True} if flags else {})
+    return []
+
+
+def store_value(
+    builder: Builder, pointer: Value, shape: Shape, values: list[Value], align: int, extra: dict[str, Any]
+) -> None:
     parts = list(zip(shape.leaves, values, strict=True))
     if shape.is_vector:
         # Clang assigns `v.x` by loading and storing all of `v`, which would undo another item's store to `v.y`.
-        present = _just_loaded(scope.builder, pointer)
+        present = _just_loaded(builder, pointer)
         parts = [part for part in parts if present.get(part[1]) != part[0][0] and not isinstance(part[1], Undef)]
     for (offset, leaf), value in parts:
-        store_scalar(scope.builder, pointer, offset, leaf, value, align, extra)
-    return []
+        store_scalar(builder, pointer, offset, leaf, value, align, extra)
 
 
 def _just_loaded(builder: Builder, pointer: Value) -> dict[Value, int]:
@@ -104,12 +109,12 @@ def _pieces(bits: int) -> Iterator[tuple[int, int]]:
             offset += size
 
 
-def _load_scalar(builder: Builder, base: Value, offset: int, leaf: Shape, align: int, extra: dict[str, Any]) -> Value:
+def load_scalar(builder: Builder, base: Value, offset: int, leaf: Shape, align: int, extra: dict[str, Any]) -> Value:
     if leaf.bits == 8 * leaf.size:
         pointer = builder.offset(base, offset)
         return builder.emit(ops.LOAD, pointer, type=leaf.type, align=alignment_at(align, offset), **extra)
     parts = [
-        (8 * start, _load_scalar(builder, base, offset + start, _whole(size), align, extra))
+        (8 * start, load_scalar(builder, base, offset + start, _whole(size), align, extra))
         for start, size in _pieces(leaf.bits)
     ]
     return masked(builder, joined(builder, parts, leaf.type), leaf.bits)

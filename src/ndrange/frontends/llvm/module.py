@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +17,7 @@ from ndrange.frontends.llvm.listing import Listing
 from ndrange.frontends.llvm.scope import Scope
 from ndrange.frontends.llvm.shapes import Shapes
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, symbol_name
-from ndrange.frontends.llvm.variables import declare_variable, initialize_variable
+from ndrange.frontends.llvm.variables import declare_variable, initialize_variable, linkage_of
 from ndrange.ir import (
     FALSE,
     I64,
@@ -64,8 +66,9 @@ class ModuleReader:
     def require(self, name: str, kernel: Kernel | None = None) -> str:
         """Have the function defined as `name` read, and return its name in the IR."""
         if name not in self.module.functions:
-            location = self.debug.declaration(self.listing.definitions[name].attachment("dbg"))
-            self.module.functions[name] = Function(name, [Block()], location=location)
+            definition = self.listing.definitions[name]
+            location, linkage = self.debug.declaration(definition.attachment("dbg")), linkage_of(definition.prefix)
+            self.module.functions[name] = Function(name, [Block()], location=location, linkage=linkage)
             self._unread.append((self.module.functions[name], kernel))
         return name
 
@@ -78,13 +81,13 @@ class ModuleReader:
         return self.follow_aliases(symbol_name(tokens[1]))
 
     def address(self, name: str, type: Type) -> Value:
-        """A variable, or the small number that stands for a function."""
+        """A variable, or the number that stands for a function."""
         name = self.follow_aliases(name)
         if name in self.listing.globals:
             return self._variable(name)
         if name in self.listing.definitions:
             self.require(name)
-        return Const(type, self._addresses.setdefault(name, (len(self._addresses) + 1) * _FUNCTION_SPACING))
+        return Const(type, self._addresses.setdefault(name, _function_number(name)))
 
     def dispatcher(self, parameters: Sequence[Type], returns: Sequence[Type]) -> str:
         """The name of a function that calls the one whose address is its first argument."""
@@ -103,17 +106,21 @@ class ModuleReader:
         for name, text in self.listing.globals.items():
             if name == "llvm.global_ctors":
                 raise UnsupportedConstructError("a variable that needs code to initialise it")
-            if not text.startswith(_ON_DEMAND) and self.follow_aliases(name) == name:
+            is_visible = not text.startswith(_ON_DEMAND) or self.debug.is_open_to_host(_description(text))
+            if is_visible and self.follow_aliases(name) == name:
                 self._variable(name)
         self._read_functions()
 
     def _variable(self, name: str) -> Value:
         if name not in self.module.variables:
             scope, tokens = Scope(self, Builder(Function("", [Block()]))), Tokens(self.listing.globals[name])
-            location = self.debug.declaration(tokens[tokens.index("!dbg") - 1] if "!dbg" in tokens else None)
+            location = self.debug.declaration(description := _description(self.listing.globals[name]))
             try:
                 variable, shape = declare_variable(scope, name, tokens, location)
                 self.module.variables[name] = variable
+                if variable.space == "global" and self.debug.is_open_to_host(description):
+                    variable.source_name, variable.dtype = self.debug.variable(description)
+                    variable.mutable = True
                 initialize_variable(scope, variable, shape, tokens)
             except UnsupportedConstructError as error:
                 if location is None:
@@ -143,7 +150,7 @@ class ModuleReader:
     def _dispatch(self, dispatcher: Function) -> None:
         builder, (address, *args) = Builder(dispatcher), dispatcher.params
         wanted, cases = [arg.type for arg in args], []
-        for name, number in self._addresses.items():
+        for name, number in sorted(self._addresses.items(), key=lambda item: item[1]):
             callee = self.module.functions.get(name)
             if callee is None or callee.signature or callee.returns != dispatcher.returns:
                 continue
@@ -156,6 +163,17 @@ class ModuleReader:
         builder.emit(ops.UNREACHABLE)
         builder.block = dispatcher.blocks[0]
         emit_switch(builder, address, cases, Edge(unknown))
+
+
+def _description(variable: str) -> str | None:
+    """The debug node at the end of a variable's line."""
+    match = re.search(r"!dbg (!\d+)(?: #\d+)?$", variable[-40:])
+    return match[1] if match else None
+
+
+def _function_number(name: str) -> int:
+    """The same in every module, so that a kernel can call through a pointer that another module's kernel made."""
+    return (int.from_bytes(hashlib.blake2b(ascii(name).encode(), digest_size=7).digest()) + 1) * _FUNCTION_SPACING
 
 
 def _refusal(location: Location | None, error: UnsupportedConstructError) -> CompileError:

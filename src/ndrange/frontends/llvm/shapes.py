@@ -81,8 +81,8 @@ class Shapes:
         self._spaces = spaces
         self._known = {"void": Shape(0, 1), "opaque": Shape(0, 1), "metadata": Shape(0, 1, refusal="metadata")}
         for name, type in (("half", F16), ("float", F32), ("double", F64)):
-            self._known[name] = _scalar(type)
-        halves = (0, _scalar(I64)), (8, _scalar(I64))
+            self._known[name] = scalar_shape(type)
+        halves = (0, scalar_shape(I64)), (8, scalar_shape(I64))
         self._known["i128"] = Shape(16, 16 if "i128:128" in listing.layout else 8, bits=WIDE, fields=halves)
 
     def read(self, tokens: Tokens) -> Shape:
@@ -98,7 +98,7 @@ class Shapes:
         if word in ("[", "<"):
             count, _, element, _ = int(tokens.pop()), tokens.pop(), self.read(tokens), tokens.pop()
             if word == "<":
-                return _vector(element, count)
+                return vector_shape(element, count)
             return Shape(element.size * count, element.align, element=element, count=count)
         if word == "target":
             return _target(tokens)
@@ -115,30 +115,36 @@ class Shapes:
             return self.read(Tokens(self._named[word]))
         if word[0] == "<":
             count, _, element = word[1:-1].split()
-            return _vector(self.read(Tokens(element)), int(count))
+            return vector_shape(self.read(Tokens(element)), int(count))
         if word.startswith("ptr"):
-            return _scalar(POINTER[self.space(int(word[len("ptr addrspace(") : -1] or 0))])
+            return scalar_shape(POINTER[self.space(int(word[len("ptr addrspace(") : -1] or 0))])
         if word in _FOREIGN:
             size, refusal = _FOREIGN[word]
             return Shape(size, size, refusal=refusal)
         return _integer(int(word.removeprefix("i")))
 
     def _struct(self, tokens: Tokens, *, packed: bool) -> Shape:
-        fields, end, align = [], 0, 1
+        members = []
         while not tokens.accept("}"):
-            member = self.read(tokens)
-            if not packed:
-                end, align = align_up(end, member.align), max(align, member.align)
-            fields.append((end, member))
-            end += member.size
-        return Shape(align_up(end, align), align, fields=tuple(fields))
+            members.append(self.read(tokens))
+        return struct_shape(members, packed=packed)
+
+
+def struct_shape(members: list[Shape], *, packed: bool) -> Shape:
+    fields, end, align = [], 0, 1
+    for member in members:
+        if not packed:
+            end, align = align_up(end, member.align), max(align, member.align)
+        fields.append((end, member))
+        end += member.size
+    return Shape(align_up(end, align), align, fields=tuple(fields))
 
 
 def _power_of_two(number: int) -> int:
     return 1 << (number - 1).bit_length()
 
 
-def _scalar(type: Type) -> Shape:
+def scalar_shape(type: Type) -> Shape:
     return Shape(type.size, type.size, type, type.bits)
 
 
@@ -149,7 +155,7 @@ def _integer(bits: int) -> Shape:
     return Shape(size, size, INT[1 if bits == 1 else 8 * size], bits)
 
 
-def _vector(element: Shape, count: int) -> Shape:
+def vector_shape(element: Shape, count: int) -> Shape:
     size = _power_of_two(element.size * count)
     refusal = "a vector of 128-bit integers" if element.bits == WIDE else element.refusal
     return Shape(size, size, element.type, element.bits, element, count, refusal=refusal)
@@ -160,5 +166,5 @@ def _target(tokens: Tokens) -> Shape:
     name = string_text(tokens[-2]).removeprefix("spirv.").removeprefix("Signed")
     tokens.skip_parentheses()
     if name == "Event":
-        return _scalar(I64)
+        return scalar_shape(I64)
     return Shape(8, 8, refusal=_OPAQUE.get(name, "enqueueing from the device"))

@@ -6,11 +6,19 @@ from ndrange.frontends.llvm.scope import Scope
 from ndrange.frontends.llvm.shapes import Shape
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, string_bytes
 from ndrange.ir import Const, Instr, Location, Undef, Value, Variable, ops
+from ndrange.ir.nodes import Linkage
 
 # A constant becomes part of the code of each kernel that reads it.
 MAX_CONSTANT_BYTES = 16 << 20
 
 _TRANSPARENT = (ops.SPACE_CAST, ops.PTR_TO_INT, ops.INT_TO_PTR)
+
+
+def linkage_of(prefix: str) -> Linkage:
+    """That of a definition whose line starts so."""
+    if prefix.startswith(("private", "internal", "available_externally")):
+        return "internal"
+    return "weak" if prefix.startswith(("linkonce", "weak", "common")) else "export"
 
 
 def declare_variable(scope: Scope, name: str, tokens: Tokens, location: Location | None) -> tuple[Variable, Shape]:
@@ -27,16 +35,19 @@ def declare_variable(scope: Scope, name: str, tokens: Tokens, location: Location
         space = "global"
     is_external = "external" in words or "extern_weak" in words
     if is_external and space != "local":
-        raise UnsupportedConstructError(f"the variable `{name}`, which is declared here but defined elsewhere,")
+        return Variable(name, space, shape.size, shape.align, mutable=True, location=location, linkage="import"), shape
     if not mutable and shape.size > MAX_CONSTANT_BYTES:
         raise UnsupportedConstructError(f"the constant `{name}`, of more than {MAX_CONSTANT_BYTES >> 20} MiB,")
     size = 0 if is_external else max(shape.size, 1)
     align = tokens.number_after("align", shape.align)
-    return Variable(name, space, size, align, mutable=mutable and space != "local", location=location), shape
+    if space == "local":
+        return Variable(name, space, size, align, location=location), shape
+    linkage = linkage_of(" ".join(words))
+    return Variable(name, space, size, align, mutable=mutable, location=location, linkage=linkage), shape
 
 
 def initialize_variable(scope: Scope, variable: Variable, shape: Shape, tokens: Tokens) -> None:
-    if variable.space != "local":
+    if variable.space != "local" and variable.linkage != "import":
         data = bytearray()
         _write(scope, variable, data, 0, shape, tokens)
         variable.data = bytes(data)
@@ -57,22 +68,22 @@ def _write(scope: Scope, variable: Variable, data: bytearray, offset: int, shape
         del tokens[-brackets:]
     else:
         for (start, leaf), value in zip(shape.leaves, scope.value(tokens, shape), strict=True):
-            target, number = _evaluate(value)
+            target, number = evaluate_constant(value)
             if target is not None:
                 variable.pointers.append((offset + start, target, number))
             else:
                 data += bytes(offset + start - len(data)) + value.type.wrap(number).to_bytes(leaf.size, "little")
 
 
-def _evaluate(value: Value) -> tuple[Variable | None, int]:
+def evaluate_constant(value: Value) -> tuple[Variable | None, int]:
     """A constant expression as an address, if it has one, plus a number."""
     if isinstance(value, Variable):
         return value, 0
     if isinstance(value, Const | Undef):
         return None, value.signed if isinstance(value, Const) else 0
     if isinstance(value, Instr) and value.op in _TRANSPARENT:
-        return _evaluate(value.args[0])
+        return evaluate_constant(value.args[0])
     if isinstance(value, Instr) and value.op in (ops.PTR_ADD, ops.ADD) and isinstance(value.args[1], Const):
-        target, number = _evaluate(value.args[0])
+        target, number = evaluate_constant(value.args[0])
         return target, number + value.args[1].signed
     raise UnsupportedConstructError("an initial value that is computed from an address")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
 def guard_argument(plan: PlanWriter, binder: CBinder, source: Source, argument: Argument, parameters: range) -> None:
     if argument.kind == "value":
-        assert argument.dtype is not None
-        _guard_value(plan, source, argument.dtype, binder.parts(argument, parameters))
+        _guard_value(plan, source, argument, binder.parts(argument, parameters))
     elif argument.kind == "local":
         plan.step(tables.NOTHING, source, typed=True)
         plan.equal(source.slot(type(source.value), "nbytes"))
@@ -36,8 +35,9 @@ def guard_argument(plan: PlanWriter, binder: CBinder, source: Source, argument: 
         raise Unplannable
 
 
-def _guard_value(plan: PlanWriter, source: Source, dtype: np.dtype[Any], parts: list[tuple[int, int, int]]) -> None:
-    value = source.value
+def _guard_value(plan: PlanWriter, source: Source, argument: Argument, parts: list[tuple[int, int, int]]) -> None:
+    value, dtype = source.value, argument.dtype
+    assert dtype is not None
     if isinstance(value, bytes | np.void) or (isinstance(value, np.generic) and value.dtype == dtype):
         plan.raw(source, parts)
     elif dtype.base.kind not in "biuf" or dtype.ndim > 1:
@@ -50,4 +50,4 @@ def _guard_value(plan: PlanWriter, source: Source, dtype: np.dtype[Any], parts: 
             if dtype.base.kind == "f":
                 plan.real(number, offset, width)
             else:
-                plan.integer(number, *integer_range(dtype.base), offset, width)
+                plan.integer(number, *integer_range(dtype.base, argument.signless), offset, width)
