@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 from functools import lru_cache
 
-from ndrange.analysis.pointers import parameter_effects
+from ndrange.analysis.pointers import follows_pointers, parameter_effects
 from ndrange.backends.llvm import nvptx
 from ndrange.compiler import for_cpu, for_cuda, llvm
 from ndrange.compiler.artifacts import Compiled, Facts, Target, Traits
@@ -36,7 +36,8 @@ def kernel_traits(module: Module, name: str) -> Traits:
     requires_size = bool(kernel.signature and kernel.signature.required_local_size)
     groups = uses_local_memory or requires_size or any(i.op in _GROUP_QUERIES or i.op.converges for i in instrs)
     rank = 1 + max((instr.attrs["dim"] for instr in instrs if instr.op in ops.POSITIONS), default=0)
-    return Traits(groups, any(instr.op is ops.PAUSE for instr in instrs), *parameter_effects(kernel), rank)
+    cooperative = any(instr.op is ops.PAUSE for instr in instrs)
+    return Traits(groups, cooperative, *parameter_effects(kernel), rank, any(map(follows_pointers, functions.values())))
 
 
 def _optimized(module: Module, name: str, target: Target, facts: Facts) -> Module:
@@ -70,4 +71,4 @@ def compile_host(module: Module, entries: list[str], target: Target) -> bytes:
     for function in module.functions.values():
         resolve_features(function, machine.ir_features)
         simplify(function)
-    return llvm.build(for_cpu.host_text(module, entries, machine), target)
+    return llvm.build(for_cpu.host_text(module, entries, machine), target, quick=True)

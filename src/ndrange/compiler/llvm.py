@@ -10,6 +10,7 @@ import llvmlite.binding as llvm
 from ndrange.compiler.artifacts import Target
 from ndrange.errors import InternalError
 
+_LONG_TEXT = 4200  # lines
 _NVPTX_TRIPLE = "nvptx64-nvidia-cuda"
 
 
@@ -29,7 +30,19 @@ def _machine(target: Target) -> Any:
     return host.create_target_machine(target.processor, target.features, opt=2, reloc="pic", codemodel="small")
 
 
-def build(text: str, target: Target, *, assembly: bool = False) -> bytes:
+def _quick_passes() -> Any:
+    manager = llvm.create_new_module_pass_manager()
+    manager.add_sroa_pass()
+    manager.add_always_inliner_pass()
+    manager.add_simplify_cfg_pass()
+    manager.add_instruction_combine_pass()
+    manager.add_simplify_cfg_pass()
+    return manager
+
+
+def build(text: str, target: Target, *, assembly: bool = False, quick: bool = False) -> bytes:
+    """`quick` takes half as long, for CPU code that is a few percent slower. Long texts always get it."""
+    quick = target.kind == "cpu" and (quick or text.count("\n") > _LONG_TEXT)
     machine, context = _machine(target), llvm.create_context()
     header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{machine.triple}"\n'
     try:
@@ -42,7 +55,7 @@ def build(text: str, target: Target, *, assembly: bool = False) -> bytes:
         options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
         options.loop_unrolling = False
         builder = llvm.create_pass_builder(machine, options)
-        manager = builder.getModulePassManager()
+        manager = _quick_passes() if quick else builder.getModulePassManager()
         manager.run(module, builder)
         # llvmlite 0.50 never frees a pass manager, because a base class hides this method.
         llvm.newpassmanagers.NewPassManager._dispose(manager)

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ndrange.backends.llvm.writer import Operand, Writer, constant_like, float_constant, integer, type_text, zero
+from ndrange.backends.llvm.writer import (
+    Operand,
+    Writer,
+    constant_like,
+    float_constant,
+    integer,
+    suffix,
+    type_text,
+    zero,
+)
 from ndrange.errors import InternalError
 from ndrange.ir import F16, F64, I1, Const, Instr, Op, Type, Undef, ops
 
@@ -99,7 +108,9 @@ class Arithmetic:
     def divide(self, op: Op, a: Operand, b: Operand) -> Operand:
         """No vector unit divides integers, but a double holds any 32-bit quotient closely enough to truncate."""
         w = self.writer
-        if not a.lanes or a.element == "i64":
+        if a.lanes and a.element == "i64":
+            return self._divide_wide(op, a, b)
+        if not a.lanes:
             return w.pure(a.type, f"freeze {w.binary(op.name, a, b)}")
         sign, real = op.name[0], "double" if a.element == "i32" else "float"
         x, y = (w.cast(f"{sign}itofp", each, real) for each in (a, b))
@@ -113,6 +124,17 @@ class Arithmetic:
             wraps = w.compare("fcmp oge", ratio, 2 ** (int(a.element[1:]) - 1))
             quotient = w.select(wraps, a, quotient)
         return quotient if op in (ops.SDIV, ops.UDIV) else w.binary("sub", a, w.binary("mul", quotient, b))
+
+    def _divide_wide(self, op: Op, a: Operand, b: Operand) -> Operand:
+        """Most 64-bit operands are small, and spared a division for each lane."""
+        w, result = self.writer, self.writer.alloca(a.type)
+        is_large = w.compare("icmp ugt", w.binary("or", a, b), 2**31 - 1)
+        narrow_op = ops.SDIV if op in (ops.SDIV, ops.UDIV) else ops.SREM
+        narrow_divisor = w.intrinsic("smax", w.resize(b, 32), constant_like(w.resize(b, 32), 1))
+        w.store(w.resize(self.divide(narrow_op, w.resize(a, 32), narrow_divisor), 64), result)
+        with w.when(w.call("i1", f"llvm.vector.reduce.or.{suffix(is_large.type)}", is_large)):
+            w.store(w.binary(op.name, a, b), result)
+        return w.load(a.type, result)
 
     def _safe_divisor(self, op: Op, a: Operand, b: Operand) -> Operand:
         w = self.writer

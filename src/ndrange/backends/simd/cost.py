@@ -95,9 +95,6 @@ class Estimate:
             if shape.level != VARYING:
                 return _alone(instr) * (lanes // shape.run)
             self.size += 1
-            if instr.op in COSTLY and instr.type.name == "i64" and not isinstance(instr.args[1], Const):
-                self.notes.append((instr.location, "64-bit division runs one lane at a time"))
-                return _alone(instr) * lanes
             return _alone(instr) * self.vectors * max(1, self._registers(instr))
         self.size += 2
         one_address = self.shapes[instr.args[0]].uniform

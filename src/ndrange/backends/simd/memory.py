@@ -12,7 +12,7 @@ from ndrange.backends.simd.addressing import Windows, accessed_type
 from ndrange.backends.simd.bundles import BLOCK, Bundle
 from ndrange.backends.simd.effects import lane_by_lane
 from ndrange.backends.simd.gang import Cell, Gang, Mask
-from ndrange.backends.simd.pointers import Indexed, Vectors, pointer_vectors
+from ndrange.backends.simd.pointers import Indexed, Places, Vectors, places_of
 from ndrange.ir import ops
 
 _CACHE_LINE = 64
@@ -174,22 +174,31 @@ class _Access:
         return [[self.writer.cast("bitcast", part, self.element) for part in parts] for parts in results if self.loads]
 
     def _gather(self, mask: Mask) -> Loaded:
-        w, gang, offsets = self.writer, self.gang, self.bundle.offsets
-        type, loaded = vector_of(self.element, gang.width), dict[int, Vectors]()
+        gang, offsets, loaded = self.gang, self.bundle.offsets, dict[int, Vectors]()
         for start in self.bundle.blocks() if gang.width >= BLOCK else ():
             loaded.update(enumerate(self._gather_block(start, mask), start))
         for position, (member, offset) in enumerate(zip(self.bundle.members, offsets, strict=True)):
             if offset not in loaded:
-                parts = loaded[offset] = []
-                for k, (pointers, active) in enumerate(
-                    zip(pointer_vectors(gang, member.args[0]), gang.explicit(mask), strict=True)
-                ):
-                    types, places = f"{suffix(type)}.{suffix(pointers.type)}", aligned(pointers, self.align)
-                    if self.loads:
-                        parts.append(w.call(type, f"llvm.masked.gather.{types}", places, active, zero(type)))
-                    else:
-                        w.call("void", f"llvm.masked.scatter.{types}", self.values[position][k], places, active)
+                values = self.values[position] if self.values else [None] * len(gang.starts)
+                vectors = zip(places_of(gang, member.args[0]), gang.explicit(mask), values, strict=True)
+                loaded[offset] = [self._gather_vector(*vector) for vector in vectors]
         return [loaded[offset] for offset in offsets if self.loads]
+
+    def _gather_vector(self, places: Places, active: Operand, stored: Operand | None) -> Operand:
+        """Or scatter `stored`."""
+        w, type = self.writer, vector_of(self.element, self.gang.width)
+        base, indices, scale = places
+        if indices and indices.type == "<16 x i32>" and self.element in ("float", "i32") and scale in (1, 2, 4, 8):
+            # In the portable form, LLVM may hoist the addresses and so widen them to 64 bits.
+            name = f"llvm.x86.avx512.mask.{'scatter' if stored else 'gather'}.dp{'i' if self.element == 'i32' else 's'}.512"
+            if stored:
+                return w.call("void", name, base, active, indices, stored, integer(scale, 32))
+            return w.call(type, name, zero(type), base, indices, active, integer(scale, 32))
+        pointers = places.pointers(w)
+        types = f"{suffix(type)}.{suffix(pointers.type)}"
+        if stored:
+            return w.call("void", f"llvm.masked.scatter.{types}", stored, aligned(pointers, self.align), active)
+        return w.call(type, f"llvm.masked.gather.{types}", aligned(pointers, self.align), active, zero(type))
 
     def _gather_block(self, offset: int, mask: Mask) -> Loaded:
         """Each lane loads a short vector; these are then transposed within each 128 bits, which costs least."""
@@ -201,8 +210,8 @@ class _Access:
                 a, [quad + pick % BLOCK + pick // BLOCK * gang.width for quad in quads for pick in picks], b
             )
 
-        for pointers, active in zip(pointer_vectors(gang, self.pointer), gang.explicit(mask), strict=True):
-            pointers = w.offset(pointers, offset * self.size)
+        for own, active in zip(places_of(gang, self.pointer), gang.explicit(mask), strict=True):
+            pointers = w.offset(own.pointers(w), offset * self.size)
             if mask is not None:
                 pointers = w.select(active, pointers, w.splat(gang.dialect.hidden[0], gang.width))
             # Volatile, or LLVM would pick the lanes out of registers, which is slower than loading them.

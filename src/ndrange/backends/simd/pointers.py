@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 from math import gcd
+from typing import NamedTuple
 
 from ndrange.analysis.shapes import VARYING
-from ndrange.backends.llvm.writer import Operand, integer, integers
+from ndrange.backends.llvm.writer import Operand, Writer, integer, integers
 from ndrange.backends.simd.addressing import Address, Term, Windows, decompose
 from ndrange.backends.simd.gang import Gang
 from ndrange.ir import Value
@@ -15,19 +16,25 @@ from ndrange.ir import Value
 Vectors = Sequence[Operand]
 
 
-def pointer_vectors(gang: Gang, pointer: Value) -> Vectors:
-    """In the form that lets the hardware take a scalar base and 32-bit indices."""
+class Places(NamedTuple):
+    """The addresses of one vector's lanes: `base`, plus `scale` times the signed `indices` if there are any."""
+
+    base: Operand
+    indices: Operand | None = None
+    scale: int = 1
+
+    def pointers(self, writer: Writer) -> Operand:
+        return writer.offset(self.base, self.indices, self.scale) if self.indices else self.base
+
+
+def places_of(gang: Gang, pointer: Value) -> list[Places]:
+    """With a scalar base and 32-bit indices where possible, which is what the hardware gathers fastest."""
     shape = gang.shapes[pointer]
     if shape.level != VARYING and shape.run >= gang.width and max(map(abs, shape.pattern)) < 1 << 30:
-        return [
-            gang.writer.offset(
-                gang.leader(pointer, start),
-                integers([step - shape.pattern[start] for step in shape.pattern[start : start + gang.width]], 32),
-            )
-            for start in gang.starts
-        ]
+        steps = [[step - shape.pattern[at] for step in shape.pattern[at : at + gang.width]] for at in gang.starts]
+        return [Places(gang.leader(pointer, at), integers(own, 32)) for at, own in zip(gang.starts, steps, strict=True)]
     indexed = Indexed.of(gang, pointer)
-    return indexed.pointers() if indexed else gang.vectors(pointer)
+    return indexed.places() if indexed else [Places(vector) for vector in gang.vectors(pointer)]
 
 
 class Indexed:
@@ -45,16 +52,13 @@ class Indexed:
         address = decompose(pointer, gang.shapes, gang.width, gang.cells)
         return cls(gang, pointer, address) if address and address.own else None
 
-    def pointers(self) -> Vectors:
-        indices = self._indices()
-        if not self.signed:
-            indices = [
-                self.writer.resize(index, 32 if index.element in ("i8", "i16") else 64, "zext") for index in indices
-            ]
-        return [
-            self.writer.offset(self._base(at), index, self.scale)
-            for at, index in zip(self.gang.starts, indices, strict=True)
-        ]
+    def places(self) -> list[Places]:
+        places = []
+        for start, index in zip(self.gang.starts, self._indices(), strict=True):
+            bits = 64 if index.element == "i64" or (index.element == "i32" and not self.signed) else 32
+            extended = self.writer.resize(index, bits, "sext" if self.signed else "zext")
+            places.append(Places(self._base(start), extended, self.scale))
+        return places
 
     def follows(self, windows: Windows, size: int, active: Vectors | None) -> tuple[Operand, Vectors]:
         """Whether the active lanes follow `windows` of elements of `size`, and each segment's address if they do."""
