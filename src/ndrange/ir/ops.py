@@ -186,6 +186,7 @@ ATOMIC_UPDATE = _op(
 ATOMIC_CAS = _op("atomic_cas", "pointer int same -> same", "order scope", doc="Expected, then new; returns the old.")
 FENCE = _op("fence", "", "order scope")
 PAUSE = _op("pause", "", doc="Marks a loop that waits only for other groups, and lets them run.")
+CLOCK = _op("clock", "-> i64", doc="Nanoseconds since some moment; it never goes back.")
 POLL = _op("poll", "", doc="Returns if the launch was stopped. Only lowered code has it.")
 
 GLOBAL_ID, LOCAL_ID, GROUP_ID, GLOBAL_SIZE, LOCAL_SIZE, NUM_GROUPS, GLOBAL_OFFSET = POSITIONS = tuple(

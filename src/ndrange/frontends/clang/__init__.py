@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ndrange.frontends.clang.cuda import Cuda, Hip
 from ndrange.frontends.clang.driver import HEADERS, run_clang
 from ndrange.frontends.clang.language import Language
 from ndrange.frontends.clang.opencl import OpenCL
@@ -13,7 +14,7 @@ from ndrange.ir import Module
 
 __all__ = ["LANGUAGES", "Translation", "translate"]
 
-LANGUAGES: dict[str, type[Language]] = {"opencl": OpenCL}
+LANGUAGES: dict[str, type[Language]] = {"opencl": OpenCL, "cuda": Cuda, "hip": Hip}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,5 +37,6 @@ def translate(
         raise ValueError(f"unknown language {language!r}: choose from {', '.join(map(repr, LANGUAGES))}")
     dialect = LANGUAGES[language]()
     code = source.encode(errors="surrogateescape") if isinstance(source, str) else source
-    output = run_clang(code + dialect.instantiations(names), file, dialect.arguments(options))
+    arguments = [*dialect.prelude(code), *dialect.arguments(options)]
+    output = run_clang(code + dialect.instantiations(names), file, arguments)
     return Translation(read_module(output.text, dialect, hidden=HEADERS), output.log, output.dependencies)

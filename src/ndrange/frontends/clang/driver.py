@@ -16,6 +16,7 @@ from ndrange.errors import CompileError
 
 HEADERS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "include", "")
 ZIG = os.path.join(os.path.dirname(ziglang.__file__), "zig")
+ZIG_LIBRARY = os.path.join(os.path.dirname(ziglang.__file__), "lib", "")
 
 _ARGUMENTS = (
     "-emit-llvm",
@@ -56,7 +57,8 @@ def run_clang(source: bytes, file: str, arguments: Sequence[str]) -> Output:
         log = run.stderr.decode(errors="replace").strip()
         if run.returncode:
             raise _failure(log or f"error: clang ended with status {run.returncode}", file)
-        dependencies = tuple(path for path in _prerequisites(rules) if path != main)
+        # zig's own headers, of which libc++ has hundreds, change only with the compiler.
+        dependencies = tuple(path for path in _prerequisites(rules) if not path.startswith((main, ZIG_LIBRARY)))
     return Output(run.stdout.decode("latin-1"), log, dependencies)
 
 

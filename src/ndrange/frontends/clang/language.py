@@ -13,6 +13,10 @@ class Language(Dialect):
     def arguments(self, options: str) -> list[str]:
         """The arguments of `clang -cc1` that pick the language and carry out the user's build options."""
 
+    def prelude(self, source: bytes) -> list[str]:
+        """The arguments that include what `source` may use without asking. They come first."""
+        return []
+
     def instantiations(self, names: Sequence[str]) -> bytes:
         """Source to append, so that the templates among `names` are instantiated."""
         return b""

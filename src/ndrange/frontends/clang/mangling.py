@@ -11,6 +11,7 @@ _CODES = {
     "x": "i8", "y": "u8", "Dh": "f2", "DF16_": "f2", "f": "f4", "d": "f8", "v": "",
 }  # fmt: skip
 _NAME = re.compile(r"_Z(\d+)")
+_PACKED = r"(?:PK?)?(?:DF16_|[a-z])|S\w?_"
 _PART = re.compile(
     r"Dv(?P<lanes>\d+)_|S(?P<seen>[0-9A-Z]*)_|(?P<length>\d+)"
     r"|(?P<wrapper>P|U7_Atomic|(?:U3AS\d|[rVK])+)|Dh|DF16_|[a-z]"
@@ -41,6 +42,12 @@ def demangle(symbol: str) -> tuple[str, tuple[Parameter, ...]] | None:
     except LookupError:
         return name, ()
     return name, tuple(parameters)
+
+
+def pack_codes(symbol: str) -> list[str]:
+    """The NumPy codes of the numbers, or their pointees, in the parameter pack that ends a template's arguments."""
+    pack = re.search(rf"J((?:{_PACKED})*)EET_", symbol)
+    return [_CODES.get(type.lstrip("PK"), "") for type in re.findall(_PACKED, pack[1] if pack else "")]
 
 
 def _parameter(text: str, seen: list[Parameter]) -> tuple[Parameter, str]:

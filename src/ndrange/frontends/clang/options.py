@@ -11,8 +11,10 @@ from ndrange.ir import compile_error
 # Each option, and what clang is told.
 Flags = Mapping[str, tuple[str, ...]]
 
-COMMON_FLAGS: Flags = {"-w": ("-w",), "-Werror": ("-Werror",), "-Wall": ("-Wall",), "-g": ()}
-COMMON_FLAGS = {**COMMON_FLAGS, **dict.fromkeys(("-O0", "-O1", "-O2", "-O3"), ())}  # our passes always run
+COMMON_FLAGS: Flags = {
+    **{flag: (flag,) for flag in ("-w", "-Werror", "-Wall")},
+    **dict.fromkeys(("-g", "-O0", "-O1", "-O2", "-O3"), ()),  # Lines are always kept, and our passes always run.
+}
 
 _WITH_VALUE = {"-D": "a macro", "-U": "a macro", "-I": "a folder"}
 

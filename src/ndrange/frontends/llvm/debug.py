@@ -59,6 +59,26 @@ class DebugInfo:
         file, line = self._file(name or "null"), int(self.node(name).get("line", 0))
         return Location(file, line) if file and line else None
 
+    def full_name(self, name: str | None) -> str:
+        """That of a function or variable, after its namespaces and classes."""
+        scope = self.node(name).get("scope")
+        outer = self.full_name(scope) if "scope" in self.node(scope) or "name" in self.node(scope) else ""
+        return "::".join(filter(None, (outer, self.name(name))))
+
+    def is_open_to_host(self, description: str | None) -> bool:
+        """Whether a variable is the user's, not `const`, and declared outside functions."""
+        node = self.node(self.node(description).get("var"))
+        if "name" not in node or "spFlags" in self.node(node.get("scope")) or not self.declaration(description):
+            return False
+        type = self.node(node["type"])
+        while type.get("tag") in (*_ALIASES, "DW_TAG_array_type") and type["tag"] != "DW_TAG_const_type":
+            type = self.node(type.get("baseType"))
+        return type.get("tag") != "DW_TAG_const_type"
+
+    def variable(self, description: str | None) -> tuple[str, np.dtype[Any] | None]:
+        name = self.node(description)["var"]
+        return self.full_name(name), self.dtype(self.node(name)["type"])
+
     def parameters(self, subprogram: str | None) -> list[tuple[str, str]]:
         """The name and the type of each of a function's parameters."""
         node = self.node(subprogram)
@@ -87,6 +107,8 @@ class DebugInfo:
 
     def lanes(self, type: str | None) -> int:
         node = self._resolve(type)
+        if node.get("tag") in _RECORDS and (dtype := self.dtype(type)) is not None and dtype.shape:
+            return dtype.shape[0]
         return self._extents(node)[0] if _is_vector(node) else 1
 
     def dtype(self, type: str | None) -> np.dtype[Any] | None:
@@ -98,7 +120,8 @@ class DebugInfo:
         if not size or "DIFlagFwdDecl" in node.get("flags", ""):
             return None
         if tag in _RECORDS:
-            return self._record(node, size)
+            record = self._record(node, size)
+            return _as_numbers(record) if self._path(node.get("file")) is None else record
         if tag == "DW_TAG_array_type" and (element := self.dtype(node["baseType"])) is not None:
             return np.dtype((element, (size // element.itemsize,) if _is_vector(node) else self._extents(node)))
         kind = _KINDS.get(node.get("encoding", "").removeprefix("DW_ATE_"), "u")
@@ -133,10 +156,21 @@ class DebugInfo:
 
     def _file(self, scope: str) -> str | None:
         if scope not in self._files:
-            node = self.node(self.node(scope).get("file"))
-            path = os.path.join(*(string_text(node.get(key, '""')) for key in ("directory", "filename")))
-            self._files[scope] = None if path.startswith(self._hidden) else path
+            self._files[scope] = self._path(self.node(scope).get("file"))
         return self._files[scope]
+
+    def _path(self, file: str | None) -> str | None:
+        node = self.node(file)
+        path = os.path.join(*(string_text(node.get(key, '""')) for key in ("directory", "filename")))
+        return None if path.startswith(self._hidden) else path
+
+
+def _as_numbers(record: np.dtype[Any]) -> np.dtype[Any]:
+    """In our own headers, structs stand for vectors and for half floats."""
+    members = [record[name] for name in record.names or ()]
+    if record.names in (("x", "y"), ("x", "y", "z"), ("x", "y", "z", "w")):
+        return np.dtype((members[0], (len(members),)))
+    return members[0] if record.names == ("x",) or members == [np.dtype("f2")] else record
 
 
 def _is_vector(node: Node) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import Any
@@ -204,6 +205,7 @@ HANDLERS: dict[ops.Op, Callable[..., Number]] = {
     ops.ATOMIC_UPDATE: Item.atomic_update,
     ops.ATOMIC_CAS: Item.atomic_cas,
     ops.FENCE: lambda item, instr: None,
+    ops.CLOCK: lambda item, instr: time.monotonic_ns(),
     ops.PAUSE: lambda item, instr: None,
     ops.GLOBAL_ID: lambda item, instr: item.global_id[instr.attrs["dim"]],
     ops.LOCAL_ID: lambda item, instr: item.local_id[instr.attrs["dim"]],

@@ -1,0 +1,14 @@
+// In device code a failed `assert` is a fault of the launch. Like the standard header, this one has no guard.
+#ifndef __CUDA_ARCH__
+#include_next <assert.h>
+#else
+#undef assert
+#ifdef NDEBUG
+#define assert(...) void()
+#else
+#define assert(...)                                                                                                    \
+    (__builtin_is_constant_evaluated()                                                                                 \
+         ? void()                                                                                                      \
+         : __nd<void>("op.check kind=assert", "message=assertion `" #__VA_ARGS__ "` failed", bool(__VA_ARGS__)))
+#endif
+#endif

@@ -1,0 +1,1 @@
+#include <hip/device_functions.h>
