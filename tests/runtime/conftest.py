@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 import os
 import subprocess
@@ -7,25 +8,15 @@ import textwrap
 import pytest
 
 import ndrange as nd
-from ndrange.adapters.cpu.adapter import CpuAdapter
 
 
 @pytest.fixture(scope="session")
 def discrete_device():
     """The CPU posing as a GPU, with memory of its own and a small grid, so that staging is tested without one."""
-    adapter = nd.Queue("cpu").device.adapter
-    poser = CpuAdapter.__new__(CpuAdapter)
-    vars(poser).update(vars(adapter))
+    poser = copy.copy(nd.Queue("cpu").device.adapter)
     poser.properties = dataclasses.replace(
-        adapter.properties, kind="gpu", shares_host_memory=False, max_groups=(2**31 - 1, 65535, 65535)
+        poser.properties, kind="gpu", shares_host_memory=False, max_groups=(2**31 - 1, 65535, 65535), max_pitch=0
     )
-
-    def create_stream():
-        stream = adapter.create_stream()
-        stream.immediate = False
-        return stream
-
-    poser.create_stream = create_stream
     return nd.Device(poser)
 
 

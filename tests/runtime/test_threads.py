@@ -118,7 +118,7 @@ def test_a_fork_gets_workers_of_its_own(run_script):
             print(np.unique(x.numpy()), len(os.listdir("/proc/self/task")), flush=True)
     """
     result = run_script(source, NDRANGE_NUM_THREADS="5")
-    assert result.stdout == "[6] 5\n[3]\n", result.stderr
+    assert result.stdout == "[6] 6\n[3]\n", result.stderr  # itself, four workers and the queue's driver
 
 
 def test_each_item_runs_once_however_the_threads_share_them(run_script):

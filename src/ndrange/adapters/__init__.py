@@ -1,15 +1,38 @@
-"""The back ends. Each is a module whose `discover()` returns its adapters, or raises `DeviceError` with the reason."""
+"""The back ends. Each is a module whose `discover()` returns its adapters, or raises `DeviceError` with the reason.
+
+Another package adds one by naming such a module in an entry point of the group `ndrange.adapters`.
+"""
 
 from __future__ import annotations
 
+import functools
 import importlib
 
 from ndrange.adapters.protocol import Adapter
+from ndrange.errors import DeviceError
 
 BACKENDS = ("cpu", "cuda")
+ENTRY_POINT_GROUP = "ndrange.adapters"
+
+
+@functools.cache
+def plugins() -> dict[str, str]:
+    """The module of each installed back end that is not ours. The search is slow, so ours are used without it."""
+    from importlib.metadata import entry_points
+
+    found = {entry.name.lower(): entry.module for entry in entry_points(group=ENTRY_POINT_GROUP)}
+    return {name: module for name, module in sorted(found.items()) if name not in BACKENDS}
 
 
 def discover(backend: str) -> list[Adapter]:
     """Load one back end's driver, and no other's."""
-    adapters: list[Adapter] = importlib.import_module(f"{__name__}.{backend}").discover()
-    return adapters
+    if backend in BACKENDS:
+        return list(importlib.import_module(f"{__name__}.{backend}").discover())
+    if backend not in plugins():
+        raise DeviceError("this version of ndrange has no adapter for it")
+    try:
+        return list(importlib.import_module(plugins()[backend]).discover())
+    except DeviceError:
+        raise
+    except Exception as error:
+        raise DeviceError(f"its adapter, {plugins()[backend]}, failed: {error!r}") from error

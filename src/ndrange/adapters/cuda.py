@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ndrange.adapters.gpu import adapter
 from ndrange.adapters.gpu.driver import Api
-from ndrange.adapters.protocol import Adapter
+from ndrange.adapters.protocol import Adapter, Advice
 from ndrange.compiler.artifacts import Target
 
 SYMBOLS = {
@@ -17,6 +17,9 @@ SYMBOLS = {
     "device_memory": "cuDeviceTotalMem_v2",
     "device_attribute": "cuDeviceGetAttribute",
     "retain_context": "cuDevicePrimaryCtxRetain",
+    "release_context": "cuDevicePrimaryCtxRelease_v2",
+    "driver_version": "cuDriverGetVersion",
+    "memory_info": "cuMemGetInfo_v2",
     "current_context": "cuCtxGetCurrent",
     "set_context": "cuCtxSetCurrent",
     "allocate_device": "cuMemAlloc_v2",
@@ -26,6 +29,10 @@ SYMBOLS = {
     "free_host": "cuMemFreeHost",
     "pointer_attribute": "cuPointerGetAttribute",
     "copy": "cuMemcpyAsync",
+    "copy_rows": "cuMemcpy2DAsync_v2",
+    # These two take a device's number. Their `_v2`, which takes a struct, came with version 12.2.
+    "prefetch": "cuMemPrefetchAsync",
+    "advise": "cuMemAdvise",
     "fill_1": "cuMemsetD8Async",
     "fill_2": "cuMemsetD16Async",
     "fill_4": "cuMemsetD32Async",
@@ -38,6 +45,12 @@ SYMBOLS = {
     "query_event": "cuEventQuery",
     "elapsed_time": "cuEventElapsedTime",
     "destroy_event": "cuEventDestroy_v2",
+    "begin_capture": "cuStreamBeginCapture_v2",
+    "end_capture": "cuStreamEndCapture",
+    "instantiate_graph": "cuGraphInstantiateWithFlags",
+    "destroy_graph": "cuGraphDestroy",
+    "launch_graph": "cuGraphLaunch",
+    "destroy_executable": "cuGraphExecDestroy",
     "load_module": "cuModuleLoadDataEx",
     "unload_module": "cuModuleUnload",
     "get_function": "cuModuleGetFunction",
@@ -59,10 +72,14 @@ CONSTANTS = {
     "max_grid_z": 7,
     "max_shared": 8,
     "warp_size": 10,
+    "max_pitch": 11,
     "multiprocessors": 16,
+    "concurrent_kernels": 31,
     "unified_addressing": 41,
     "version_major": 75,
     "version_minor": 76,
+    "managed_memory": 83,
+    "concurrent_managed_access": 89,
     "cooperative_launch": 95,
     "max_shared_opt_in": 97,
     # CUfunction_attribute
@@ -80,6 +97,9 @@ CONSTANTS = {
     "shared_flags": 1,  # attached globally
     "stream_non_blocking": 1,
     "event_disable_timing": 2,
+    "capture_relaxed": 2,
+    "memory_unified": 4,
+    "host_device": -1,
     # CUresult
     "out_of_memory": 2,
     "not_ready": 600,
@@ -87,7 +107,24 @@ CONSTANTS = {
 
 FAULTS = frozenset({700, 702, 710, 714, 715, 716, 717, 718, 719})
 
-API = Api("cuda", "libcuda.so.1", SYMBOLS, CONSTANTS, FAULTS, lambda major, minor: Target("cuda", f"sm_{major}{minor}"))
+ADVICE = {
+    Advice.READ_MOSTLY: (1, False),
+    Advice.CLEAR_READ_MOSTLY: (2, False),
+    Advice.PREFERRED_LOCATION: (3, False),
+    Advice.PREFERRED_LOCATION_HOST: (3, True),
+    Advice.CLEAR_PREFERRED_LOCATION: (4, False),
+    Advice.ACCESSED_BY_DEVICE: (5, False),
+    Advice.ACCESSED_BY_HOST: (5, True),
+    Advice.CLEAR_ACCESSED_BY_DEVICE: (6, False),
+    Advice.CLEAR_ACCESSED_BY_HOST: (6, True),
+}
+
+
+def _target(major: int, minor: int) -> Target:
+    return Target("cuda", f"sm_{major}{minor}")
+
+
+API = Api("cuda", "libcuda.so.1", SYMBOLS, CONSTANTS, FAULTS, _target, "NVIDIA", ADVICE)
 
 
 def discover() -> list[Adapter]:

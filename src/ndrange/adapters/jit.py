@@ -29,7 +29,7 @@ def _engine(generation: int) -> Any:
     return llvm.create_lljit_compiler(suppress_errors=True)
 
 
-def _immortal(value: Any) -> Any:
+def keep_forever(value: Any) -> Any:
     """Threads of ours may still run code and read state while the interpreter clears its modules."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
     return value
@@ -54,7 +54,7 @@ def load_object(code: bytes, exports: Iterable[str], imports: Mapping[str, int] 
 def load_native(functions: Mapping[Callable[..., Any], int], imports: Mapping[str, int] | None = None) -> list[int]:
     """The addresses, good for the life of the process, of `functions`; see `compile_native`."""
     names = [function.__name__ for function in functions]
-    library = _immortal(load_object(compile_native(functions, host_target()), names, imports))
+    library = keep_forever(load_object(compile_native(functions, host_target()), names, imports))
     return [library[name] for name in names]
 
 
@@ -70,7 +70,7 @@ class Records:
         self.address: int = self.all.ctypes.data
         self.update(**values)
         if immortal:
-            _immortal(memory)
+            keep_forever(memory)
 
     def update(self, **values: Any) -> None:
         for name, value in values.items():

@@ -93,6 +93,17 @@ def parameter_effects(kernel: Function) -> tuple[frozenset[int], frozenset[int]]
     )
 
 
+def follows_pointers(function: Function) -> bool:
+    """Whether it may access global memory through a pointer that it got from memory or from an integer."""
+    origins = Origins(function)
+    for instr in function.instrs():
+        for pointer in (*addresses(instr), *(_escaping_operands(instr) if instr.op not in WRITERS else ())):
+            for origin in origins.of(pointer) if pointer.type.space not in ("local", "private") else ():
+                if isinstance(origin, Instr) and origin.op not in (ops.ALLOCA, ops.CONTEXT, ops.CALL):
+                    return True
+    return False
+
+
 def unchanging_loads(kernel: Function) -> set[Instr]:
     """The loads of memory that no work-item writes, given that the kernel's parameters are disjoint."""
     origins = Origins(kernel)

@@ -49,6 +49,7 @@ class Traits:
     written: frozenset[int]  # the pointer parameters that it may write through, by position among the IR's
     read: frozenset[int]
     rank: int = 1  # how many axes it asks about
+    follows_pointers: bool = False  # may use global memory that none of its parameters points into
 
 
 @dataclass(frozen=True, slots=True)

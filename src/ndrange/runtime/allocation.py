@@ -2,42 +2,64 @@
 
 from __future__ import annotations
 
-import contextlib
-import weakref
+import sys
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import get_args
+from typing import TYPE_CHECKING, Any
 
-from ndrange.adapters.protocol import Adapter, MemoryKind
-from ndrange.errors import DeviceError, OutOfMemoryError
-from ndrange.runtime.channel import Channel
-from ndrange.runtime.device import Context, Device
-from ndrange.runtime.resource import when_collected
+from ndrange.adapters.protocol import MemoryKind
+from ndrange.runtime.channel import Channel, task
+from ndrange.runtime.pool import Block, Token, capacity_for
 
-Users = set[weakref.ref[Channel]]
+if TYPE_CHECKING:
+    from ndrange.runtime.context import Context
+    from ndrange.runtime.device import Device
+    from ndrange.runtime.queue import Queue
+
+_NOBODY: Any = frozenset()
 
 
-def _channels(users: Users) -> list[Channel]:
-    return [channel for token in users.copy() if (channel := token())]
+def _channels(*users: Iterable[Token]) -> list[Channel]:
+    return [channel for token in set[Token]().union(*users) if (channel := token())]
 
 
 class Memory:
-    """Bytes of ours. They are given back when the last reference goes, once no queue can be using them."""
+    """One life of a block, which ends with the last reference."""
 
-    def __init__(self, device: Device, nbytes: int, kind: MemoryKind) -> None:
-        if kind not in get_args(MemoryKind):
-            raise ValueError(f"`kind` must be 'device', 'host' or 'shared', not {kind!r}")
-        if kind == "device" and nbytes > device.properties.memory_bytes:
-            raise OutOfMemoryError(f"cannot allocate {nbytes:,} bytes: {device} has {device.properties.memory_bytes:,}")
-        self.users: Users = set()
-        self.address = device.adapter.allocate(max(nbytes, 1), kind)
-        when_collected(self, _release, device.adapter, self.address, kind, self.users)
+    __slots__ = ("__weakref__", "block")
 
+    def __init__(self, block: Block) -> None:
+        self.block = block
 
-def _release(adapter: Adapter, address: int, kind: MemoryKind, users: Users) -> None:
-    with contextlib.suppress(DeviceError):
-        for channel in _channels(users):
-            channel.stream.synchronize()
-    adapter.free(address, kind)
+    @classmethod
+    def allocate(cls, queue: Queue, nbytes: int, purpose: str, kind: MemoryKind = "device") -> Memory:
+        """For the runtime's own use. `purpose` tells layers what it is for."""
+        pool = queue.context.pool
+        block = pool.take(queue.device, queue.open_channel(), kind, nbytes, capacity_for(nbytes))
+        memory = cls(block)
+        block.owner = None
+        for layer in pool.layers:
+            block.purpose = purpose
+            layer.allocated(block, queue)
+        return memory
+
+    @property
+    def address(self) -> int:
+        return self.block.address
+
+    def admit(self, channel: Channel) -> None:
+        """A queue that is new to the memory must follow the work of the block's previous life."""
+        users = self.block.users
+        if channel.token not in users:
+            for token, ticket in self.block.busy:
+                if (earlier := token()) is not None and not earlier.has_finished(ticket):
+                    channel.follow(earlier.position(ticket))
+            users.difference_update([token for token in users.copy() if token() is None])
+            users.add(channel.token)
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:  # `sys` may be gone by then
+        if not is_finalizing():
+            self.block.pool.release(self.block)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,16 +71,24 @@ class Loan:
 
 
 class Allocation:
-    """What an array and its views share. A queue is among `users` once it has been allowed to use the memory."""
+    """What an array and its views share.
 
-    __slots__ = ("context", "device", "kind", "memory", "trusted_users", "users")
+    `users` are the channels that have used the memory. `trusted_users` may launch on it natively, and is mostly the
+    same set. It lacks those that may only copy it, and all users of a loan, which must be ordered with its lender.
+    """
 
-    def __init__(self, context: Context, device: Device, kind: MemoryKind, memory: Memory | Loan) -> None:
-        self.context, self.device, self.kind = context, device, kind
+    __slots__ = ("__weakref__", "context", "device", "kind", "memory", "trusted_users", "users")
+
+    def __init__(
+        self, context: Context, device: Device, kind: MemoryKind, memory: Memory | Loan, users: set[Token] | None = None
+    ) -> None:
+        """`users` is the block's set, and None for a loan."""
+        self.context = context
+        self.device = device
+        self.kind = kind
         self.memory: Memory | Loan | None = memory
-        self.users: Users = memory.users if isinstance(memory, Memory) else set()
-        # Those that may launch natively. A loan needs ordering with its lender, which the Python path does.
-        self.trusted_users: Users = memory.users if isinstance(memory, Memory) else set()
+        self.users: set[Token] = set() if users is None else users
+        self.trusted_users: set[Token] = _NOBODY if users is None else users
 
     def hold(self) -> Memory | Loan:
         """A reference that keeps the memory, whatever another thread does."""
@@ -69,27 +99,54 @@ class Allocation:
             raise ValueError("the array's context is closed")
         return memory
 
-    def admit(self, context: Context, device: Device, channel: Channel) -> Memory | Loan:
+    def can_be_copied_by(self, device: Device) -> bool:
+        on_host = self.device.properties.shares_host_memory or self.kind != "device"
+        return on_host or device.can_access(self.device, self.kind)
+
+    def check(self, queue: Queue, only_copies: bool) -> bool:
+        """Refuse a queue that cannot use the memory. Returns whether its kernels can."""
+        reaches = queue.device.can_access(self.device, self.kind)
+        if not (reaches or (only_copies and self.can_be_copied_by(queue.device))):
+            raise ValueError(
+                f"the array is on {self.device} and the queue on {queue.device}; copy it with `nd.asarray`"
+            )
+        if queue.context is not self.context:
+            raise ValueError("the array belongs to another context; copy it with `nd.asarray`")
+        return reaches
+
+    def admit(self, queue: Queue, channel: Channel, only_copies: bool = False) -> Memory | Loan:
         """Let a queue use the memory, and `hold` it."""
-        users, memory = self.users, self.hold()
-        if channel.token not in users:
-            if device is not self.device:
-                raise ValueError(f"the array is on {self.device} and the queue on {device}; copy it with `nd.asarray`")
-            if context is not self.context:
-                raise ValueError("the array belongs to another context; copy it with `nd.asarray`")
-            users.difference_update([token for token in users.copy() if token() is None])
+        users, trusted, memory = self.users, self.trusted_users, self.hold()
+        if channel.token in trusted:
+            return memory
+        reaches = self.check(queue, only_copies)
+        if isinstance(memory, Loan):
             users.add(channel.token)
+            return memory
+        if not reaches and trusted is users and self.memory is memory:
+            self.trusted_users = trusted = users.copy()
+        memory.admit(channel)
+        if reaches:
+            trusted.add(channel.token)
         return memory
 
     def wait(self) -> None:
-        """Wait for every queue that has used the memory, and raise their faults."""
-        for channel in _channels(self.users):
-            channel.wait()
+        """Wait for every queue that may have used the memory, and raise their faults."""
+        for channel in _channels(self.users, self.context.pool.roamers):
+            # What a host task finds in another queue's backlog may well be waiting for the task.
+            if task.channel is None or not channel.is_held:
+                channel.wait()
 
     def free(self) -> None:
-        memory, self.memory = self.memory, None
-        users, self.users, self.trusted_users = self.users, set(), set()
-        for channel in _channels(users):
-            with channel.lock:  # a launch that another thread has begun
-                pass
-        del memory
+        for layer in self.context.layers:
+            layer.freeing(self)
+        memory, users = self.memory, self.users
+        self.memory = None
+        self.users = self.trusted_users = _NOBODY
+        for token in tuple(users):
+            if (channel := token()) is not None:
+                with channel.lock:  # a launch that another thread has begun
+                    pass
+        if isinstance(memory, Memory) and not memory.block.is_owned:  # its owner may now want to free it
+            for channel in _channels(users, self.context.pool.roamers):
+                channel.mark().synchronize()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from numpy.typing import DTypeLike
 from ndrange.adapters.protocol import MemoryKind
 from ndrange.runtime import dlpack
 from ndrange.runtime.allocation import Allocation
+from ndrange.runtime.channel import task
 from ndrange.runtime.device import Device
 from ndrange.runtime.layout import HostArray, Layout, address_of, view_memory
-from ndrange.runtime.queue import Queue, default_queue
+from ndrange.runtime.queue import Queue
 from ndrange.runtime.resource import Resource
 
 
@@ -23,7 +25,29 @@ class Array(Resource):
     __slots__ = ("__weakref__", "allocation", "layout", "queue")
 
     def __init__(self, layout: Layout, allocation: Allocation, queue: Queue) -> None:
-        self.layout, self.allocation, self.queue = layout, allocation, queue
+        self.layout = layout
+        self.allocation = allocation
+        self.queue = queue
+
+    @classmethod
+    def from_native(
+        cls,
+        handle: int,
+        shape: int | Iterable[int],
+        dtype: DTypeLike = np.uint8,
+        *,
+        strides: Iterable[int] | None = None,
+        queue: Queue | None = None,
+        kind: MemoryKind = "device",
+        owned: bool = False,
+    ) -> Array:
+        """An array at an address. In an allocation of the queue's context it is a view, which must fit.
+
+        Any other memory is taken on trust to be of that `kind`. If it is `owned`, the driver frees it with the result.
+        """
+        from ndrange.runtime.creation import wrap_address
+
+        return wrap_address(handle, shape, dtype, strides, queue, kind, owned)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -119,9 +143,7 @@ class Array(Resource):
         """The array's own queue, or another of its context if that one has been closed."""
         if self.queue.channel is None:
             self.allocation.hold()
-            context = self.allocation.context
-            is_default = context is self.device.default_context
-            self.queue = default_queue(self.device) if is_default else Queue(self.device, context=context)
+            self.queue = self.allocation.context.default_queue(self.device)
         return self.queue
 
     def numpy(self) -> HostArray:
@@ -129,7 +151,10 @@ class Array(Resource):
         self.allocation.hold()
         self.allocation.wait()
         result = np.empty(self.shape, self.dtype)
-        self.open_queue().copy(result, self)
+        queue = self.open_queue()
+        if task.channel is not None and queue.open_channel().is_held:  # which may be waiting for this very task
+            queue = Queue(queue.device, context=queue.context)
+        queue.copy(result, self)
         return result
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
@@ -170,11 +195,10 @@ class Array(Resource):
         return {**self.layout.__array_interface__, "data": data, "version": 3, "stream": None}
 
     def free(self) -> None:
-        """Give the memory back, once work on it has ended. The array and its views can no longer be used."""
+        """Give the memory back, without waiting for the work on it. The array and its views can no longer be used."""
         self.allocation.free()
 
-    def close(self) -> None:
-        self.free()
+    close = free
 
 
 def _basic_index(part: Any) -> Any:

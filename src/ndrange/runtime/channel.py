@@ -1,4 +1,8 @@
-"""The inside of a queue: its stream, its report, and what work in flight must keep alive.
+"""The inside of a queue: its stream, its order, and what work in flight must keep alive.
+
+Work is counted in tickets. All that is submitted between two marks or waits shares one, so an event costs the device
+nothing until it is used. What a stream cannot wait for by itself, such as a host task or another back end's event,
+starts a backlog: later work collects there, and a thread passes it on in order.
 
 The stream is closed when the last reference to its channel goes, so no thread can lose it in the middle of a call.
 """
@@ -6,115 +10,270 @@ The stream is closed when the last reference to its channel goes, so no thread c
 from __future__ import annotations
 
 import atexit
+import bisect
 import contextlib
+import functools
+import operator
 import os
 import sys
 import threading
+import time
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
-from ndrange.adapters.protocol import Marker
-from ndrange.errors import DeviceError, KernelError
-from ndrange.runtime.device import Device
+from ndrange.adapters.protocol import Stream
+from ndrange.errors import DeviceError
+from ndrange.runtime import pool
+from ndrange.runtime.position import PASSED, Position, pass_channel_positions, pass_user_positions
 from ndrange.runtime.reports import Report
-from ndrange.runtime.resource import when_collected
 
-MAX_VARIANTS_IN_FLIGHT = 256
+if TYPE_CHECKING:
+    from ndrange.runtime.graph import Graph
+    from ndrange.runtime.layers import Layer
 
-# Each channel's `variants`. Held from here, they are never collected in one garbage cycle with a busy channel.
-_channels: dict[weakref.ref[Channel], set[object]] = {}
+MAX_KEPT_IN_FLIGHT = 256
+POSITIONS_BEFORE_PRUNING = 8
+
+_channels: weakref.WeakSet[Channel] = weakref.WeakSet()
+_ticket_of = operator.attrgetter("ticket")
 
 
-class Position:
-    """Owns a marker."""
+class _Task(threading.local):
+    channel: Channel | None = None  # whose backlog this thread works off
 
-    def __init__(self, channel: Channel, timed: bool = False) -> None:
-        self.marker: Marker = channel.stream.mark(timed)
-        when_collected(self, self.marker.close)
+
+task = _Task()
 
 
 class Channel:
-    """`lock` is held for each call on the stream but `synchronize`."""
+    """`lock` is held for each call on the stream but `synchronize` and `is_idle`."""
 
-    __slots__ = ("__weakref__", "_retained", "fault", "immediate", "lock", "report", "stream", "token", "variants")
+    __slots__ = (
+        "__weakref__", "_positions", "_retained", "_worker", "backlog", "clock", "fault", "finished", "in_flight",
+        "layers", "lock", "recording", "report", "stream", "ticket", "token", "wants_mark",
+    )  # fmt: skip
 
-    def __init__(self, device: Device) -> None:
-        self.stream = device.adapter.create_stream()
-        self.report = Report(self.stream)
+    def __init__(self, stream: Stream, layers: Sequence[Layer] = ()) -> None:
+        self.stream, self.layers = stream, layers
+        self.report = Report(stream)
         self.lock = threading.RLock()
-        self.immediate = self.stream.immediate
-        self.fault: KernelError | None = None  # read, and not yet raised
-        self.variants: set[object] = set()  # that may be running
+        self.ticket, self.finished = 1, 0  # that of the next work, and the latest known to have ended
+        self.wants_mark = False  # somebody may ask for the work so far, and should not get the next work with it
+        self.fault: Exception | None = None  # seen, and not yet raised
+        self.in_flight: set[object] = set()  # variants and recordings that may be running
+        self.backlog: deque[Callable[[], object]] | None = None
+        self.recording: Graph | None = None
+        self.clock: tuple[Position, float] | None = None
+        self._worker: threading.Thread | None = None
+        self._positions: deque[Position] = deque()
         self._retained: deque[tuple[Position, object]] = deque()
         self.token = weakref.ref(self)
-        _channels[self.token] = self.variants
+        _channels.add(self)
+
+    @property
+    def is_held(self) -> bool:
+        """Whether work must go to the backlog. That of a host task on this channel counts as part of the task."""
+        return self.backlog is not None and task.channel is not self
+
+    def perform(self, work: Callable[[Stream], object]) -> None:
+        """Give the stream to `work` in its turn. Requires the lock."""
+        if self.backlog is not None and self.is_held:
+            self.backlog.append(functools.partial(self._perform_now, work))
+        else:
+            work(self.stream)
+
+    def _perform_now(self, work: Callable[[Stream], object]) -> None:
+        with self.lock:
+            work(self.stream)
+
+    def hold_for(self, step: Callable[[], object]) -> None:
+        """Keep later work back until `step`, which may block, has returned."""
+        if task.channel is self:
+            step()
+            return
+        with self.lock:
+            self.mark()  # earlier events must not come to stand for what may never end
+            if self.backlog is None:
+                worker = threading.Thread(target=self._work_off, name="ndrange queue", daemon=True)
+                worker.start()
+                self.backlog, self._worker = deque(), worker
+            self.backlog.append(step)
+
+    def _work_off(self) -> None:
+        task.channel = self
+        while self._take_step():
+            pass
+        task.channel = None
+
+    def _take_step(self) -> bool:
+        with self.lock:
+            if not self.backlog:
+                self.backlog = self._worker = None
+                return False
+            step = self.backlog.popleft()
+        try:
+            step()
+        except BaseException as error:
+            self.fault = self.fault or (error if isinstance(error, Exception) else RuntimeError(repr(error)))
+        return True
+
+    def lock_without_backlog(self) -> None:
+        """Take the lock at a time when work can go straight to the stream."""
+        self.lock.acquire()
+        while self.is_held and (worker := self._worker):
+            self.lock.release()
+            worker.join()
+            self.lock.acquire()
+
+    def mark(self, timed: bool = False) -> Position:
+        """The end of the work so far."""
+        with self.lock:
+            position = Position(self.token, self.ticket, pending=self.is_held)
+            self.perform(functools.partial(_place, position, timed))
+            if task.channel is not self:
+                self.ticket, self.wants_mark = self.ticket + 1, False
+                self._positions.append(position)
+                while len(self._positions) > POSITIONS_BEFORE_PRUNING and self._positions[0].is_done():
+                    self.finished = max(self.finished, self._positions.popleft().ticket)
+        return position
+
+    def known_position(self, ticket: int) -> Position | None:
+        """The first that covers a ticket."""
+        if ticket <= self.finished:
+            return PASSED
+        positions = self._positions
+        if not positions:
+            return None
+        with self.lock:
+            index = bisect.bisect_left(positions, ticket, key=_ticket_of)
+            if ticket <= self.finished:
+                return PASSED
+            return positions[index] if index < len(positions) else None
+
+    def position(self, ticket: int) -> Position:
+        return self.known_position(ticket) or self.mark()
+
+    def has_finished(self, ticket: int) -> bool:
+        """May err towards False. It takes no lock, so a finalizer may ask."""
+        try:
+            return ticket <= self.finished or (self.backlog is None and self.stream.is_idle())
+        except DeviceError:  # a lost device runs nothing more
+            return True
+
+    def follow(self, position: Position) -> None:
+        """Hold later work until `position`, without blocking."""
+        if position.token is self.token:
+            return
+        with self.lock:
+            if not self.is_held and position.marker is not None and self.stream.wait_for(position.marker):
+                return
+        if not position.is_done():
+            self.hold_for(position.synchronize)
+
+    def start_clock(self) -> None:
+        """Tie the device's times to `time.perf_counter`."""
+        if self.clock is None:
+            self.stream.synchronize()
+            (origin := self.mark(timed=True)).synchronize()
+            self.clock = origin, time.perf_counter()
 
     def retain(self, value: object) -> None:
-        """Keep `value` until the work so far is done."""
-        while self._retained and self._retained[0][0].marker.is_done():
+        """Keep `value` until the work so far is done. Requires the lock."""
+        while self._retained and self._retained[0][0].is_done():
             self._retained.popleft()
-        self._retained.append((Position(self), value))
+        self._retained.append((self.mark(), value))
 
-    def note_launch(self, variant: object) -> None:
-        self.variants.add(variant)
-        if self.immediate or len(self.variants) > MAX_VARIANTS_IN_FLIGHT:
+    def note(self, running: object) -> None:
+        """Keep code that the stream has been given, until the next wait."""
+        self.in_flight.add(running)
+        if len(self.in_flight) > MAX_KEPT_IN_FLIGHT:
             self.collect()
 
     def collect(self) -> None:
-        """Finish all work, write out what it printed, and hold its first fault for `wait`."""
+        """Finish the stream's work, write out what it printed, and hold its first fault for `raise_fault`."""
         with self.lock:
             self.stream.synchronize()
             if not self.report.is_empty():
                 fault = self.report.take()
                 self.fault = self.fault or fault
-            self.variants.clear()
+            self.in_flight.clear()
             self._retained.clear()
 
+    def raise_fault(self) -> None:
+        with self.lock:
+            self.collect()
+            try:
+                if self.fault:
+                    raise self.fault
+            finally:
+                self.fault = None
+
     def wait(self) -> None:
-        self.stream.synchronize()
-        if self.fault or self.variants or self._retained or not self.report.is_empty():
-            with self.lock:
-                self.collect()
-                try:
-                    if self.fault:
-                        raise self.fault
-                finally:
-                    self.fault = None
+        ticket = self.ticket
+        self.ticket += 1
+        if self.backlog is None:
+            self.stream.synchronize()
+            self.finished = ticket
+        elif self.is_held:
+            self.mark().synchronize()
+            self.finished = ticket
+        else:
+            self.stream.synchronize()
+        if pool.surplus:
+            pool.return_surplus()
+        for layer in self.layers:
+            layer.waited(self, None)
+        if self.fault or not self.report.is_empty():
+            self.raise_fault()
+        elif (self.in_flight or self._retained) and self.lock.acquire(blocking=False):
+            try:
+                if self.stream.is_idle() and self.report.is_empty():
+                    self.collect()
+            finally:
+                self.lock.release()
 
     def flush(self) -> None:
         """A last `wait`, for when nobody is there to catch its errors."""
-        if self.lock.acquire(blocking=False):
-            try:
-                with contextlib.suppress(DeviceError):
-                    self.wait()
-            except KernelError as fault:
-                warnings.warn(f"nothing waited for a kernel that faulted:\n{fault}", RuntimeWarning, stacklevel=1)
-            finally:
-                self.lock.release()
+        if self.backlog is None:
+            if not self.lock.acquire(blocking=False):
+                return  # another thread is waiting in a launch
+            self.lock.release()
+        try:
+            with contextlib.suppress(DeviceError):
+                self.wait()
+        except Exception as fault:
+            what = "a kernel that faulted" if hasattr(fault, "work_item") else "work that failed"
+            warnings.warn(f"nothing waited for {what}:\n{fault}", RuntimeWarning, stacklevel=1)
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:  # `sys` may be gone by then
         if not is_finalizing() and hasattr(self, "token"):
             self.flush()
             self.stream.close()
-            del _channels[self.token]
 
 
-def _live_channels() -> list[Channel]:
-    return [channel for token in _channels.copy() if (channel := token())]
+def _place(position: Position, timed: bool, stream: Stream) -> None:
+    marker = None
+    try:
+        marker = stream.mark(timed)
+    finally:
+        position.place(marker)
 
 
 @atexit.register
-def _flush_all() -> None:
-    for channel in _live_channels():
+def flush_all() -> None:
+    pass_user_positions()
+    for channel in list(_channels):
         channel.flush()
 
 
-def _renew_locks() -> None:
-    """The threads that held them are gone."""
-    for channel in _live_channels():
-        channel.lock = threading.RLock()
+def _forget_threads() -> None:
+    """In a forked child. The parent works off the backlogs."""
+    pass_channel_positions()
+    for channel in list(_channels):
+        channel.lock, channel.backlog, channel._worker = threading.RLock(), None, None
 
 
-os.register_at_fork(after_in_child=_renew_locks)
+os.register_at_fork(after_in_child=_forget_threads)

@@ -2,41 +2,112 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
+import weakref
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ndrange.adapters.protocol import MemoryKind
 from ndrange.errors import OutOfMemoryError
-from ndrange.runtime import foreign
+from ndrange.runtime import foreign, pool
 from ndrange.runtime.allocation import Allocation, Loan, Memory
 from ndrange.runtime.array import Array
-from ndrange.runtime.layout import address_of, make_layout
+from ndrange.runtime.layout import address_of, make_layout, span_of
+from ndrange.runtime.pool import capacity_for
 from ndrange.runtime.queue import Queue, checked_queue, default_queue
+from ndrange.runtime.resource import read_handle
 
 Shape = int | Iterable[int]
 
 
-def empty(shape: Shape, dtype: DTypeLike = float, *, queue: Queue | None = None, kind: MemoryKind = "device") -> Array:
-    """A contiguous array whose contents are undefined."""
-    queue, element = checked_queue(queue), np.dtype(dtype)
-    extents = tuple(map(operator.index, shape if isinstance(shape, Iterable) else (shape,)))
+class _Form(NamedTuple):
+    extents: tuple[int, ...]
+    dtype: np.dtype[Any]
+    nbytes: int
+    capacity: int
+
+
+@functools.lru_cache(maxsize=1024, typed=True)
+def _form(dtype: DTypeLike, *shape: int) -> _Form:
+    extents, element = tuple(map(operator.index, shape)), np.dtype(dtype)
     if any(extent < 0 for extent in extents):
         raise ValueError(f"a shape cannot be negative: {extents}")
     if element.hasobject or not element.itemsize:
         raise TypeError(f"a device cannot hold elements of dtype {element}")
+    if math.prod(filter(None, extents)) * element.itemsize >= 2**60:
+        raise OutOfMemoryError(f"cannot allocate an array of shape {extents}")
     nbytes = math.prod(extents) * element.itemsize
-    if nbytes >= 2**60:
-        raise OutOfMemoryError(f"cannot allocate {nbytes:,} bytes")
-    channel = queue.open_channel()
-    memory = Memory(queue.device, nbytes, kind)
-    allocation = Allocation(queue.context, queue.device, kind, memory)
-    allocation.admit(queue.context, queue.device, channel)
-    return Array(make_layout(memory.address, extents, element), allocation, queue)
+    return _Form(extents, element, nbytes, capacity_for(nbytes))
+
+
+def _read_form(shape: Shape, dtype: DTypeLike) -> _Form:
+    extents = shape if isinstance(shape, Iterable) else (shape,)
+    return _form(np.dtype(dtype), *map(operator.index, extents))
+
+
+def empty(shape: Shape, dtype: DTypeLike = float, *, queue: Queue | None = None, kind: MemoryKind = "device") -> Array:
+    """A contiguous array whose contents are undefined. It comes from the context's pool, in the queue's order."""
+    if type(queue) is not Queue:
+        queue = checked_queue(queue)
+    try:
+        form = _form(dtype, *shape) if type(shape) is tuple else _form(dtype, shape)  # type: ignore[arg-type]
+    except TypeError:  # the usual shapes and dtypes are hashable, and the rest are read with care
+        form = _read_form(shape, dtype)
+    context, device = queue.context, queue.device
+    block = context.pool.take(device, queue.open_channel(), kind, form[2], form[3])
+    allocation = Allocation(context, device, kind, Memory(block), block.users)
+    block.owner = weakref.ref(allocation)
+    if block.form is not form:
+        block.layout, block.form = make_layout(block.address, form.extents, form.dtype), form
+    for layer in context.layers:
+        block.purpose = "array"
+        layer.allocated(block, queue)
+    return Array(block.layout, allocation, queue)
+
+
+def wrap_address(
+    address: int,
+    shape: Shape,
+    dtype: DTypeLike,
+    strides: Iterable[int] | None,
+    queue: Queue | None,
+    kind: MemoryKind,
+    owned: bool,
+) -> Array:
+    """See `Array.from_native`."""
+    queue, form = checked_queue(queue), _read_form(shape, dtype)
+    context, channel = queue.context, queue.open_channel()
+    if not read_handle(address) and form.nbytes:
+        raise ValueError("the address is null")
+    layout = make_layout(address, form.extents, form.dtype, None if strides is None else list(strides))
+    low, high = span_of(layout) if form.nbytes else (address, address)
+    if (whole := context.find(address, queue)) is not None:
+        if owned:
+            raise ValueError(f"{address:#x} is in memory that ndrange already owns")
+        if low < whole.ptr or high > whole.ptr + whole.nbytes:
+            first, end = low - whole.ptr, high - whole.ptr
+            raise ValueError(f"bytes {first:,} to {end:,} are outside an allocation of {whole.nbytes:,}")
+        return Array(layout, whole.allocation, queue)
+    if owner := pool.holder(address):
+        state = "in no live allocation" if owner is context.pool else "in memory of another context"
+        raise ValueError(f"{address:#x} is {state}")
+    if owned and low != address:
+        raise ValueError("memory that is to be owned must start at the array's first element")
+    queue.device.check_allocation(0, kind)
+    block = pool.Block(context.pool, queue.device, kind, low, high - low)
+    block.purpose, block.is_owned, block.users = "native", owned, {channel.token}
+    allocation = Allocation(context, queue.device, kind, Memory(block), block.users)
+    block.owner = weakref.ref(allocation)
+    if owned:
+        context.pool.enter(block)
+    for layer in context.layers:
+        layer.allocated(block, queue)
+    return Array(layout, allocation, queue)
 
 
 def zeros(shape: Shape, dtype: DTypeLike = float, *, queue: Queue | None = None, kind: MemoryKind = "device") -> Array:

@@ -1,36 +1,118 @@
-"""Devices, found by name with only their own driver loaded, and the contexts that own memory on them."""
+"""Platforms and devices, found by name with only their own driver loaded."""
 
 from __future__ import annotations
 
+import functools
+import itertools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, get_args
 
 from ndrange import adapters
-from ndrange.adapters.protocol import Adapter
-from ndrange.errors import DeviceError
+from ndrange.adapters.protocol import Adapter, Advice, MemoryKind
+from ndrange.errors import DeviceError, OutOfMemoryError, UnsupportedError
 from ndrange.runtime import selector
-from ndrange.runtime.resource import Resource
+from ndrange.runtime.resource import Resource, read_handle
+
+if TYPE_CHECKING:
+    from ndrange.runtime.context import Context
 
 
 class Device(Resource):
-    """A processor that runs kernels. There is one object per device; `properties` has its limits."""
+    """A processor that runs kernels, or a part of one. There is one object per device; `properties` has its limits."""
 
-    def __init__(self, adapter: Adapter) -> None:
-        self.adapter = adapter
+    def __init__(self, adapter: Adapter, parent: Device | None = None, name: str = "") -> None:
+        self.adapter, self.parent = adapter, parent
+        self.root: Device = parent.root if parent else self
         self.properties = adapter.properties
         self.backend, self.index, self.kind = self.properties.backend, self.properties.index, self.properties.kind
-        self.name = "cpu" if self.backend == "cpu" else f"{self.backend}:{self.index}"
-        self._default_context = Context([self])
+        self.name = name or ("cpu" if self.backend == "cpu" else f"{self.backend}:{self.index}")
+        self.path: tuple[int, ...] = ()  # its place in `sub_devices`, level by level
+        self._parts: dict[tuple[int, int], Device] = {}
+
+    @classmethod
+    def from_native(cls, handle: int, backend: str | None = None, *, owned: bool = False) -> Device:
+        """The device that a driver knows by `handle`. Devices are never destroyed, so `owned` makes no difference."""
+        read_handle(handle)
+        for root in devices():
+            for device in (root, *root._parts.values()):
+                if backend in (None, device.backend) and device.native_handle == handle:
+                    return device
+        raise ValueError(f"no {backend or 'selected'} device has the handle {handle:#x}")
 
     @property
     def default_context(self) -> Context:
-        if self._default_context.closed:
-            self._default_context = Context([self])
-        return self._default_context
+        from ndrange.runtime.context import shared_context
+
+        return shared_context(self)
+
+    @property
+    def platform(self) -> Platform:
+        properties = self.properties
+        return Platform(self.backend, properties.platform or self.backend, properties.vendor, properties.driver_version)
 
     @property
     def native_handle(self) -> int:
         return self.adapter.handle
+
+    @property
+    def free_memory(self) -> int | None:
+        """The bytes of device memory that nobody uses; None if the driver does not tell."""
+        return self.adapter.free_bytes()
+
+    def honours(self, advice: Advice) -> bool:
+        if not isinstance(advice, Advice):
+            raise TypeError(f"advice is a member of `nd.Advice`, not a `{type(advice).__name__}`")
+        return bool(self.properties.advice) if advice is Advice.DEFAULT else advice in self.properties.advice
+
+    def can_access(self, owner: Device, kind: MemoryKind = "device") -> bool:
+        """Whether its kernels can use, in a context of both, memory of a kind that was allocated on `owner`."""
+        if owner.root is self.root:
+            return True
+        if self.properties.shares_host_memory:
+            return owner.properties.shares_host_memory or kind != "device"
+        return kind != "device" and owner.platform == self.platform
+
+    def check_allocation(self, nbytes: int, kind: MemoryKind) -> None:
+        if kind not in get_args(MemoryKind):
+            raise ValueError(f"`kind` must be 'device', 'host' or 'shared', not {kind!r}")
+        if kind not in self.properties.memory_kinds:
+            raise UnsupportedError(f"{self} has no {kind} memory")
+        on_host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        on_device = self.properties.memory_bytes
+        most = {"device": on_device, "host": on_host, "shared": on_device + on_host}[kind]
+        if nbytes > most:
+            raise OutOfMemoryError(f"cannot allocate {nbytes:,} bytes: {self} has {most:,} of {kind} memory")
+
+    def partition(self, equally: int | None = None, *, counts: Iterable[int] | None = None) -> list[Device]:
+        """As many devices of `equally` compute units as fit, or one for each of `counts`. They share no unit."""
+        if (equally is None) == (counts is None):
+            raise TypeError("give `equally` or `counts`")
+        sizes, units = [equally] if counts is None else list(counts), self.properties.compute_units
+        whole = [size for size in sizes if isinstance(size, int) and not isinstance(size, bool)]
+        if len(whole) < len(sizes):
+            raise TypeError(f"compute units are counted in integers, not {sizes}")
+        if not self.properties.partitionable:
+            raise UnsupportedError(f"{self} cannot be partitioned")
+        if not whole or min(whole) < 1 or sum(whole) > units:
+            raise ValueError(f"cannot make parts of {whole} compute units: {self} has {units}")
+        whole *= units // whole[0] if counts is None else 1
+        return list(map(self._part, itertools.accumulate(whole, initial=0), whole))
+
+    def _part(self, first: int, units: int) -> Device:
+        if (first, units) not in self._parts:
+            stem = self.name if self.parent else f"{self.backend}:{self.index}"
+            name = f"{stem}.{first}" if units == 1 else f"{stem}[{first}:{first + units}]"
+            part = Device(self.adapter.partition(first, units), self, name)
+            part.path = (*self.path, first)
+            self._parts.setdefault((first, units), part)
+        return self._parts[first, units]
+
+    @functools.cached_property
+    def sub_devices(self) -> list[Device]:
+        """The parts that a dotted name such as `cpu:0.1` means: one for each compute unit, if there are several."""
+        return self.partition(1) if self.properties.partitionable and self.properties.compute_units > 1 else []
 
     def close(self) -> None:
         """A device lasts as long as the process, so this does nothing."""
@@ -42,32 +124,36 @@ class Device(Resource):
         return f"<Device {self.name}: {self.properties.model}>"
 
 
-class Context(Resource):
-    """Owns memory on its devices. An array can be used only by the queues of its own context."""
+@dataclass(frozen=True)
+class Platform(Resource):
+    """A driver."""
 
-    __slots__ = ("__weakref__", "closed", "devices")
+    backend: str
+    name: str
+    vendor: str
+    version: str
 
-    def __init__(self, devices: Device | str | Iterable[Device | str] | None = None) -> None:
-        listed = [devices] if devices is None or isinstance(devices, Device | str) else devices
-        self.devices = tuple(dict.fromkeys(map(find_device, listed)))
-        if not self.devices:
-            raise ValueError("a context needs at least one device")
-        self.closed = False
+    @classmethod
+    def from_native(cls, handle: int, backend: str | None = None, *, owned: bool = False) -> Platform:
+        return Device.from_native(handle, backend).platform
+
+    @property
+    def devices(self) -> list[Device]:
+        return [device for device in _selected([self.backend]) if device.platform == self]
+
+    @property
+    def native_handle(self) -> int:
+        """That of its first device, since not every driver has an object for itself."""
+        return self.devices[0].native_handle
 
     def close(self) -> None:
-        """Refuse further use of its queues and arrays."""
-        self.closed = True
-
-    def __repr__(self) -> str:
-        return f"<Context on {', '.join(device.name for device in self.devices)}>"
+        """A platform lasts as long as the process, so this does nothing."""
 
 
 _found: dict[str, list[Device] | str] = {}  # by back end: its devices, or why it has none
 
 
 def _discover(backend: str) -> list[Device] | str:
-    if backend not in adapters.BACKENDS:
-        return "this version of ndrange has no adapter for it"
     if backend not in _found:
         try:
             _found.setdefault(backend, list(map(Device, adapters.discover(backend))) or "the driver lists no device")
@@ -76,40 +162,57 @@ def _discover(backend: str) -> list[Device] | str:
     return _found[backend]
 
 
+def _with_parts(found: Iterable[Device], depth: int) -> Iterator[Device]:
+    for device in found:
+        yield device
+        if depth:
+            yield from _with_parts(device.sub_devices, depth - 1)
+
+
 def backend_devices(backend: str) -> list[Device] | str:
     """The selected devices of a back end, or why there are none."""
     chosen, excluded = selector.Selector(), f"{selector.VARIABLE} leaves it out"
     found = _discover(backend) if chosen.admits(backend) else excluded
     if isinstance(found, str):
         return found
-    return [device for device in found if chosen.rank(device.properties) is not None] or excluded
+    candidates = _with_parts(found, chosen.depth(backend))
+    return [device for device in candidates if chosen.rank(device.properties, device.path) is not None] or excluded
+
+
+def _selected(backends: Iterable[str]) -> list[Device]:
+    chosen = selector.Selector()
+    lists = [found for found in map(backend_devices, dict.fromkeys(backends)) if not isinstance(found, str)]
+    return sorted(itertools.chain(*lists), key=lambda device: chosen.rank(device.properties, device.path) or 0)
 
 
 def devices() -> list[Device]:
     """Every usable device that `ONEAPI_DEVICE_SELECTOR` selects, in its order."""
-    chosen = selector.Selector()
-    lists = [found for found in map(backend_devices, adapters.BACKENDS) if not isinstance(found, str)]
-    return sorted((device for found in lists for device in found), key=lambda each: chosen.rank(each.properties) or 0)
+    return _selected([*adapters.BACKENDS, *adapters.plugins()])
+
+
+def platforms() -> list[Platform]:
+    """The drivers of `devices()`."""
+    return list(dict.fromkeys(device.platform for device in devices()))
 
 
 def missing_backends() -> dict[str, str]:
     """Why each back end without a device has none."""
-    reasons = {backend: backend_devices(backend) for backend in selector.KNOWN_BACKENDS}
+    reasons = {backend: backend_devices(backend) for backend in (*selector.KNOWN_BACKENDS, *adapters.plugins())}
     return {backend: reason for backend, reason in reasons.items() if isinstance(reason, str)}
 
 
 def default_device() -> Device:
-    """`NDRANGE_DEVICE`, else the first GPU, else the CPU."""
+    """`NDRANGE_DEVICE`, else the first GPU, else the CPU. A plug-in's device counts if the selector names it."""
     if name := os.environ.get("NDRANGE_DEVICE"):
         return find_device(name)
-    found = devices()
+    found = _selected([*adapters.BACKENDS, *selector.Selector().named_backends]) or devices()
     if not found:
         raise DeviceError(f"{selector.VARIABLE} selects no device")
     return next((device for device in found if device.kind == "gpu"), found[0])
 
 
 def find_device(device: Device | str | None) -> Device:
-    """The device for a name such as `cpu`, `cuda`, `cuda:1` or `cuda:h100`; the default one for None."""
+    """The device for a name such as `cpu`, `cpu:0.1`, `cuda`, `cuda:1` or `cuda:h100`; the default one for None."""
     if isinstance(device, Device):
         return device
     if device is None:
@@ -117,12 +220,14 @@ def find_device(device: Device | str | None) -> Device:
     if not isinstance(device, str):
         raise TypeError(f"expected a Device or its name, not a `{type(device).__name__}`")
     backend, _, choice = device.strip().lower().partition(":")
-    if backend not in selector.KNOWN_BACKENDS:
+    if not selector.is_backend(backend):
         raise ValueError(f"unknown device {device!r}; a name starts with one of {', '.join(selector.KNOWN_BACKENDS)}")
     found = backend_devices(backend)
     if isinstance(found, str):
         raise DeviceError(f"no {backend} device: {found}")
-    for candidate in found:
-        if int(choice) == candidate.index if choice.isdecimal() else choice in candidate.properties.model.lower():
+    numbers = tuple(map(int, choice.split("."))) if all(map(str.isdecimal, choice.split("."))) else ()
+    for candidate in _with_parts(found, max(len(numbers) - 1, 0)):
+        words = f"{candidate.properties.model} {candidate.properties.platform}".lower()
+        if (candidate.index, *candidate.path) == numbers if numbers else choice in words:
             return candidate
     raise DeviceError(f"no device {device!r}; the {backend} devices are {', '.join(map(repr, found))}")

@@ -13,19 +13,23 @@ import numpy as np
 
 from ndrange.adapters.protocol import Stream
 from ndrange.compiler.artifacts import Facts, Size
+from ndrange.errors import UnsupportedError
 from ndrange.ir import abi
+from ndrange.runtime.allocation import Allocation
 from ndrange.runtime.array import Array
+from ndrange.runtime.channel import Channel
 from ndrange.runtime.code import Binding, Code, Variant, check_local_memory
+from ndrange.runtime.commands import Command
 from ndrange.runtime.device import Device
 from ndrange.runtime.geometry import Geometry, pad
 from ndrange.runtime.layout import address_of, overlap, span_of
-from ndrange.runtime.queue import Event, Queue
+from ndrange.runtime.queue import Queue
 from ndrange.runtime.staging import make_stages
 
 FACT_ALIGNMENT = 16  # see `Facts.aligned`
 
 _HEADER = struct.Struct("<6q3Q")
-_OFFSET = abi.field_offset(abi.HEADER, "global_offset")
+_OFFSET, _CONTROL = (abi.field_offset(abi.HEADER, name) for name in ("global_offset", "control"))
 assert _HEADER.size == abi.HEADER.itemsize
 
 
@@ -35,20 +39,30 @@ def cautious_facts(code: Code, local_size: Size) -> Facts:
     return Facts(rank, local_size, code.sub_group_size)
 
 
+def allocations_of(binding: Binding) -> list[Allocation]:
+    return [pointer.array.allocation for pointer in binding.pointers if isinstance(pointer.array, Array)]
+
+
 def total_local_memory(variant: Variant, dynamic: int) -> int:
     return abi.align_up(variant.local_bytes, abi.DYNAMIC_LOCAL_ALIGNMENT) + dynamic if dynamic else variant.local_bytes
 
 
-class Launch:
+class Launch(Command):
     """Made only if nothing is wrong with it, so that a refusal leaves all memory as it was."""
 
-    def __init__(self, binding: Binding, geometry: Geometry, queue: Queue) -> None:
-        self.binding, self.geometry, self.queue = binding, geometry, queue
+    def __init__(self, name: str, binding: Binding, geometry: Geometry, queue: Queue) -> None:
+        self.name, self.binding, self.geometry, self.queue = name, binding, geometry, queue
         self.device: Device = queue.device
         self.blocking = any(isinstance(pointer.array, np.ndarray) for pointer in binding.pointers)
+        self.allocations = allocations_of(binding)
+        self.follows_pointers = binding.code.traits.follows_pointers or binding.code.has_inner_pointers
+        if self.follows_pointers and not self.device.properties.stored_pointers:
+            raise UnsupportedError(f"`{name}` follows pointers that are stored in memory, which {self.device} cannot")
+        if geometry.cooperative and not self.device.properties.cooperative:
+            raise UnsupportedError(f"{self.device} has no cooperative launch")
         if binding.code.traits.cooperative and not geometry.cooperative:
             raise ValueError("the kernel has a grid barrier, so launch it with `cooperative=True`")
-        self.stages = make_stages(binding.pointers, self.device)
+        self.stages = make_stages(binding.pointers, queue)
         self.facts = self._facts(self._place_pointers())
         self.variant = self._choose_variant(self.facts)
         check_local_memory(total_local_memory(self.variant, binding.local_memory), self.device)
@@ -86,14 +100,16 @@ class Launch:
         pairs = itertools.combinations(spans, 2)
         needs_groups = code.traits.observes_groups or geometry.cooperative or self.binding.uses_local_size
         any_groups = not needs_groups and (geometry.picked or self.device.kind == "cpu")
+        self.is_disjoint = not any((writes or others) and overlap(a, b) for (a, writes), (b, others) in pairs)
+        self.is_aligned = not any(address % FACT_ALIGNMENT for address in addresses)
         return Facts(
             rank=geometry.rank,
             local_size=None if any_groups else geometry.local_size,
             sub_group_size=code.sub_group_size,
             has_offset=any(geometry.offset),
             small_ids=geometry.small_ids,
-            disjoint=not any((writes or other_writes) and overlap(a, b) for (a, writes), (b, other_writes) in pairs),
-            aligned=not any(address % FACT_ALIGNMENT for address in addresses),
+            disjoint=self.is_disjoint and not code.has_inner_pointers,
+            aligned=self.is_aligned and not code.has_inner_pointers,
         )
 
     def _choose_variant(self, facts: Facts) -> Variant:
@@ -117,7 +133,7 @@ class Launch:
         if groups > (limit := self.variant.function.resident_groups(local_memory)):
             raise ValueError(f"a cooperative launch of this kernel on {self.device} holds {limit} groups, not {groups}")
 
-    def _parts(self) -> Iterator[Size]:
+    def _parts(self, block: bytearray) -> Iterator[Size]:
         """The tiles of each part of the launch, with the block's offset set for it."""
         if not self.is_split:
             yield self.tiles
@@ -125,23 +141,30 @@ class Launch:
         tiles, limits = self.tiles, self.device.properties.max_groups
         for first in itertools.product(*(range(0, tiles[axis], limits[axis]) for axis in range(3))):
             offset = [self.geometry.offset[axis] + first[axis] * self.variant.tile[axis] for axis in range(3)]
-            struct.pack_into("<3q", self.binding.block, _OFFSET, *offset)
+            struct.pack_into("<3q", block, _OFFSET, *offset)
             yield pad(tuple(min(limits[axis], tiles[axis] - first[axis]) for axis in range(3)))
 
-    def run(self, wait_for: Sequence[Event]) -> Event:
-        channel, binding = self.queue.open_channel(), self.binding
-
+    def enter(self, queue: Queue, channel: Channel) -> None:
         def work(stream: Stream) -> None:
-            for stage in self.stages:
-                stage.upload(stream)
             try:
-                for tiles in self._parts():
-                    function, cooperative = self.variant.function, self.geometry.cooperative
-                    stream.launch(function, binding.block, tiles, binding.local_memory, cooperative)
+                self.run(stream)
             finally:
-                channel.note_launch(self.variant)
-            for stage in self.stages:
-                stage.download(stream)
+                channel.note(self.variant)
 
-        allocations = [pointer.array.allocation for pointer in binding.pointers if isinstance(pointer.array, Array)]
-        return self.queue.submit(work, allocations, wait_for, blocking=self.blocking)
+        if queue is not self.queue:  # a graph's, which is now a user of the variables too
+            self.binding.code.variables.address(queue)
+        channel.perform(work)
+
+    def run(self, stream: Stream) -> None:
+        block = self.binding.block.copy()
+        struct.pack_into("<2Q", block, _CONTROL, stream.control, stream.report)
+        for stage in self.stages:
+            stage.upload(stream)
+        for tiles in self._parts(block):
+            stream.launch(self.variant.function, block, tiles, self.binding.local_memory, self.geometry.cooperative)
+        for stage in self.stages:
+            stage.download(stream)
+
+    def describe(self) -> str:
+        rank = self.geometry.rank
+        return f"launch of {self.name} over {self.geometry.global_size[:rank]} by {self.geometry.local_size[:rank]}"

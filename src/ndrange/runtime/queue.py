@@ -1,90 +1,32 @@
-"""Queues, which run work in order, and events, which are positions in them."""
+"""Queues, which run work in order. `Queue.submit` is the one way of all work to a device."""
 
 from __future__ import annotations
 
-import os
+import functools
+import time
+import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ndrange.adapters.protocol import Stream
-from ndrange.errors import UnsupportedError
-from ndrange.runtime.allocation import Allocation, Loan
-from ndrange.runtime.channel import Channel, Position
-from ndrange.runtime.device import Context, Device, find_device
-from ndrange.runtime.resource import Resource
+from ndrange.adapters.protocol import Advice, Stream
+from ndrange.runtime.allocation import Loan, Memory
+from ndrange.runtime.channel import Channel, task
+from ndrange.runtime.commands import Command, HostTask, Mark
+from ndrange.runtime.context import Context, shared_context
+from ndrange.runtime.device import Device, find_device
+from ndrange.runtime.event import Event, checked_events
+from ndrange.runtime.resource import Resource, read_handle
 
+if TYPE_CHECKING:
+    from ndrange.runtime.graph import Graph
 
-class Event(Resource):
-    """The end of some work. It costs the device nothing until it is used, and then covers all work queued by then."""
-
-    # The native launcher makes events without calling `__init__`.
-    __slots__ = ("__dict__", "queue")
-    _start: Position | None = None
-    _end: Position | None = None
-    _closed = False
-
-    def __init__(self, queue: Queue, start: Position | None = None, end: Position | None = None) -> None:
-        self.queue = queue
-        self._start, self._end = start, end
-
-    def _channel(self) -> Channel | None:
-        """None if the queue is closed, which finished its work."""
-        if self._closed:
-            raise ValueError("the event is closed")
-        return self.queue.channel
-
-    def _position(self, channel: Channel) -> Position:
-        if self._end is None:
-            with channel.lock:
-                self._end = self._end or Position(channel)
-        return self._end
-
-    def wait(self) -> None:
-        """Wait for the work, and raise the fault if there was one."""
-        if channel := self._channel():
-            if self._end is not None:
-                self._end.marker.synchronize()
-            if self._end is None or channel.fault or not channel.report.is_empty():
-                channel.wait()
-
-    @property
-    def done(self) -> bool:
-        channel = self._channel()
-        return channel is None or self._position(channel).marker.is_done()
-
-    @property
-    def duration(self) -> float:
-        """The seconds that the device spent on the work, after waiting for it."""
-        self.wait()
-        if self._start is None or self._end is None:
-            raise ValueError("only the events of a `Queue(profile=True)` have a duration")
-        return self._end.marker.seconds_since(self._start.marker)
-
-    @property
-    def native_handle(self) -> int:
-        return self._position(self._channel() or self.queue.open_channel()).marker.handle
-
-    def precede(self, queue: Queue) -> None:
-        """Hold the later work of `queue` until this event."""
-        channel = self._channel()
-        if channel is None or queue is self.queue:
-            return
-        position = self._position(channel)
-        if queue.device.backend != self.queue.device.backend:
-            position.marker.synchronize()
-            return
-        waiter = queue.open_channel()
-        with waiter.lock:
-            waiter.stream.wait_for(position.marker)
-
-    def close(self) -> None:
-        self._closed, self._start, self._end = True, None, None
+_exported: weakref.WeakValueDictionary[int, Queue] = weakref.WeakValueDictionary()
 
 
 class Queue(Resource):
-    """Runs launches, copies and fills on one device, in order."""
+    """Runs launches, copies, fills and host tasks on one device, in order."""
 
-    __slots__ = ("__weakref__", "channel", "context", "device", "profile")
+    __slots__ = ("__weakref__", "_anchor", "channel", "context", "device", "profile")
 
     def __init__(
         self,
@@ -94,17 +36,43 @@ class Queue(Resource):
         profile: bool = False,
         sanitize: str | None = None,
     ) -> None:
-        if sanitize or os.environ.get("NDRANGE_SANITIZE"):
-            raise UnsupportedError("this version of ndrange has no sanitizers")
-        if context is not None and not isinstance(context, Context):
-            raise TypeError(f"`context` must be a Context, not a `{type(context).__name__}`")
-        self.device = context.devices[0] if context and device is None else find_device(device)
-        self.context = context or self.device.default_context
-        if self.device not in self.context.devices:
-            raise ValueError(f"{self.device} is not a device of {self.context}")
-        self.profile = profile
-        self.channel: Channel | None = Channel(self.device)
-        self.open_channel()
+        self.device, self.context = _device_and_context(device, context, sanitize)
+        self._open(self.device.adapter.create_stream(), profile)
+
+    @classmethod
+    def from_native(
+        cls,
+        handle: int,
+        device: Device | str | None = None,
+        *,
+        owned: bool = False,
+        context: Context | None = None,
+        profile: bool = False,
+    ) -> Queue:
+        """Wrap a stream of the device's driver. If it is `owned`, it is destroyed with the result."""
+        queue, known = cls.__new__(cls), _exported.get(read_handle(handle))
+        if known is not None and (channel := known.channel) is not None:
+            queue.device, queue.context = _device_and_context(device or known.device, context or known.context, None)
+            if (queue.device, queue.context) != (known.device, known.context):
+                raise ValueError(f"the handle is that of a queue on {known.device}, in {known.context}")
+            queue._open(channel, profile)
+        else:
+            queue.device, queue.context = _device_and_context(device, context, None)
+            queue._open(queue.device.adapter.adopt_stream(handle, owned), profile)
+        return queue
+
+    def _open(self, source: Stream | Channel, profile: bool) -> None:
+        layers = self.context.layers
+        channel = source if isinstance(source, Channel) else Channel(source, layers)
+        self.channel: Channel | None = channel
+        # Held from outside, a busy channel is never collected in one garbage cycle with the memory that it uses.
+        self._anchor = weakref.finalize(self, id, channel)
+        self._anchor.atexit = False
+        self.profile = profile or any(layer.needs_times for layer in layers)
+        if self.profile:
+            channel.start_clock()
+        for layer in layers:
+            layer.opened(self)
 
     def open_channel(self) -> Channel:
         channel = self.channel
@@ -116,85 +84,160 @@ class Queue(Resource):
 
     @property
     def native_handle(self) -> int:
-        return self.open_channel().stream.handle
+        """The driver's stream. What is still queued on the host, behind a host task or an event, is not in it yet."""
+        handle = self.open_channel().stream.handle
+        _exported[handle] = self
+        return handle
 
     def wait(self) -> None:
         """Wait for all work so far, write out what it printed, and raise its first fault."""
-        self.open_channel().wait()
+        channel = self.open_channel()
+        if channel.recording is not None:
+            raise ValueError("a queue cannot be waited for while it records")
+        channel.wait()
 
     def copy(self, target: Any, source: Any, *, wait_for: Iterable[Event] = ()) -> Event:
-        """Copy between arrays of one shape and dtype. If either is the host's, the copy has ended on return."""
-        from ndrange.runtime import transfer
-
-        return transfer.copy(self, target, source, checked_events(wait_for))
+        """Copy between arrays of one shape and dtype. If either is NumPy's, the copy has ended on return."""
+        return _transfer().copy(self, target, source, checked_events(wait_for))  # type: ignore[no-any-return]
 
     def fill(self, target: Any, value: Any, *, wait_for: Iterable[Event] = ()) -> Event:
-        """Set each element of an array to `value`."""
-        from ndrange.runtime import transfer
+        """Set each element of an array to `value`; or repeat `bytes` of any length over a contiguous one."""
+        return _transfer().fill(self, target, value, checked_events(wait_for))  # type: ignore[no-any-return]
 
-        return transfer.fill(self, target, value, checked_events(wait_for))
+    def prefetch(self, array: Any, *, to_host: bool = False, wait_for: Iterable[Event] = ()) -> Event:
+        """Move shared memory to the device, or to the host, ahead of its use. Other memory stays where it is."""
+        return self.submit(_transfer().prefetch(array, to_host), checked_events(wait_for))
 
-    def submit(
-        self,
-        work: Callable[[Stream], object],
-        allocations: Iterable[Allocation] = (),
-        wait_for: Sequence[Event] = (),
-        *,
-        blocking: bool = False,
-    ) -> Event:
-        """The way of all work to the device. If `blocking`, wait for it before another thread can take its fault."""
+    def advise(self, array: Any, *advice: Advice, wait_for: Iterable[Event] = ()) -> Event:
+        """Tell how shared memory will be used. Hints that are not in `device.properties.advice` do nothing."""
+        return self.submit(_transfer().advise(self, array, advice), checked_events(wait_for))
+
+    def host_task(self, function: Callable[..., object], /, *arguments: Any, wait_for: Iterable[Event] = ()) -> Event:
+        """Call `function(*arguments)` on another thread, in its turn. What it raises is raised by the next wait."""
+        if not callable(function):
+            raise TypeError(f"a host task must be callable, not a `{type(function).__name__}`")
+        return self._exactly(self.submit(HostTask(functools.partial(function, *arguments)), checked_events(wait_for)))
+
+    def mark(self, *, wait_for: Iterable[Event] = ()) -> Event:
+        """An event for exactly the work so far and `wait_for`, for which later work waits too."""
+        return self._exactly(self.submit(Mark(), checked_events(wait_for)))
+
+    def _exactly(self, event: Event) -> Event:
+        if self.open_channel().recording is None:
+            event.position()
+        return event
+
+    def record(self) -> Graph:
+        """Keep the work that follows in a graph, and run none of it, until the graph's `with` block or `finish()`."""
+        from ndrange.runtime.graph import Graph
+
+        graph = Graph(self)
+        graph.include(self)
+        return graph
+
+    def submit(self, command: Command, wait_for: Sequence[Event] = ()) -> Event:
+        """Into the graph that is being recorded, or else through the context's layers to the device."""
         channel = self.open_channel()
-        held = [allocation.admit(self.context, self.device, channel) for allocation in allocations]
+        if (graph := channel.recording) is not None:
+            return graph.add(self, command, wait_for)
+        if not channel.layers:
+            return self._dispatch(channel, command, wait_for)
+        for allocation in command.allocations:
+            allocation.hold()
+            allocation.check(self, command.only_copies)
+        proceed: Callable[[Command, Sequence[Event]], Event] = functools.partial(self._dispatch, channel)
+        for layer in reversed(channel.layers):
+            proceed = functools.partial(layer.submit, self, proceed=proceed)
+        return proceed(command, wait_for)
+
+    def _dispatch(self, channel: Channel, command: Command, wait_for: Sequence[Event]) -> Event:
+        held = [allocation.admit(self, channel, command.only_copies) for allocation in command.allocations]
+        for position in [event.position() for event in wait_for]:
+            channel.follow(position)
+        if command.follows_pointers:
+            self.context.roam(channel)
         loans = [memory for memory in held if isinstance(memory, Loan)]
-        lenders = {loan.stream for loan in loans}
-        for event in wait_for:
-            event.precede(self)
-        with channel.lock:
-            stream = channel.stream
+        if not (loans or command.blocking):
+            with channel.lock:
+                return self._enter(channel, command, held)
+        # The lock stays held through a wait, so that no other thread takes the work's fault.
+        channel.lock_without_backlog()
+        try:
+            lenders = {loan.stream for loan in loans}
             for lender in filter(None, lenders):
-                self.device.adapter.order_streams(lender, stream.handle)
-            start = Position(channel, timed=True) if self.profile else None
-            work(stream)
-            event = Event(self, start, Position(channel, timed=True) if self.profile else None)
-            if blocking or None in lenders:
+                self.device.adapter.order_streams(lender, channel.stream.handle)
+            event = self._enter(channel, command, held)
+            if command.blocking or None in lenders:
                 channel.wait()
-            elif loans:
+            else:
                 channel.retain(loans)
                 for lender in filter(None, lenders):
-                    self.device.adapter.order_streams(stream.handle, lender)
+                    self.device.adapter.order_streams(channel.stream.handle, lender)
+        finally:
+            channel.lock.release()
+        return event
+
+    def _enter(self, channel: Channel, command: Command, held: Sequence[Memory | Loan]) -> Event:
+        if channel.wants_mark and not command.blocking:
+            channel.mark()
+        event = Event(self)
+        if self.profile:
+            event.submitted_at, event.clock, event.start = time.perf_counter(), channel.clock, channel.mark(timed=True)
+        command.enter(self, channel)
+        if channel.backlog is not None:
+            channel.perform(lambda stream: held)  # a task that is ahead in the backlog must not be given this memory
+        event.ticket = channel.ticket
+        if self.profile or task.channel is channel:
+            event.end = channel.mark(self.profile)
         return event
 
     def close(self) -> None:
         """Wait, as `wait` does, and give up the stream."""
         if channel := self.channel:
-            with channel.lock:
-                self.channel = None
+            try:
                 channel.wait()
+            finally:
+                for layer in channel.layers:
+                    layer.closed(self)
+                self.channel = None
+                self._anchor.detach()
 
     def __repr__(self) -> str:
         return f"<Queue on {self.device}{', closed' if self.channel is None else ''}>"
 
 
-def checked_events(events: Event | Iterable[Event]) -> Sequence[Event]:
-    listed = tuple(events) if isinstance(events, Iterable) else (events,)
-    for event in listed:
-        if not isinstance(event, Event):
-            raise TypeError(f"`wait_for` takes events, not a `{type(event).__name__}`")
-    return listed
+@functools.cache
+def _transfer() -> Any:
+    """That module has a kernel, and so depends on this one."""
+    from ndrange.runtime import transfer
+
+    return transfer
 
 
-_default_queues: dict[Device | None, Queue] = {}
+def _device_and_context(
+    device: Device | str | None, context: Context | None, sanitize: str | None
+) -> tuple[Device, Context]:
+    if context is None:
+        found = find_device(device)
+        return found, shared_context(found, sanitize)
+    if not isinstance(context, Context):
+        raise TypeError(f"`context` must be a Context, not a `{type(context).__name__}`")
+    if sanitize is not None:
+        raise ValueError("give `context` or `sanitize`, not both; a checked context is `Context(sanitize=...)`")
+    return context.choose_device(device), context
+
+
+_default: list[Queue] = []
 
 
 def default_queue(device: Device | str | None = None) -> Queue:
     """The queue used when none is named: on `device`, else on `NDRANGE_DEVICE`, else the first GPU, else the CPU."""
-    key = None if device is None else find_device(device)
-    queue = _default_queues.get(key)
-    if queue is not None and queue.channel is not None and not queue.context.closed:
-        return queue
-    if queue is not None:
-        _default_queues.pop(key, None)
-    return _default_queues.setdefault(key, Queue(key) if key else default_queue(find_device(None)))
+    if device is not None:
+        found = find_device(device)
+        return found.default_context.default_queue(found)
+    if not _default or _default[0].channel is None or _default[0].context.closed:
+        _default[:] = [default_queue(find_device(None))]
+    return _default[0]
 
 
 def checked_queue(queue: Queue | None) -> Queue:

@@ -26,3 +26,11 @@ class Resource:
 
     def __reduce__(self) -> str:
         raise TypeError(f"a `{type(self).__name__}` stands for part of this process, so it cannot be pickled or copied")
+
+
+def read_handle(handle: object) -> int:
+    if isinstance(handle, bool) or not isinstance(handle, int):
+        raise TypeError(f"a native handle is an integer, not a `{type(handle).__name__}`")
+    if not 0 <= handle < 2**64:
+        raise ValueError(f"{handle} is not a native handle")
+    return handle

@@ -1,23 +1,34 @@
-"""`ONEAPI_DEVICE_SELECTOR`: terms of the form `[!]backend:device[,device...]`, joined by `;`."""
+"""`ONEAPI_DEVICE_SELECTOR`: terms of the form `[!]backend:root[.sub[.subsub]][,...]`, joined by `;`."""
 
 from __future__ import annotations
 
 import os
 from typing import NamedTuple
 
+from ndrange import adapters
 from ndrange.adapters.protocol import Properties
 
 VARIABLE = "ONEAPI_DEVICE_SELECTOR"
 KNOWN_BACKENDS = ("cpu", "cuda", "hip", "opencl", "level_zero", "offload")
+DEEPEST = 2  # levels of sub-devices
+
+
+def is_backend(name: str) -> bool:
+    return name in KNOWN_BACKENDS or name in adapters.plugins()
 
 
 class Term(NamedTuple):
     discards: bool
     backend: str
-    device: str
+    root: str
+    path: tuple[str, ...] = ()
 
-    def matches(self, device: Properties) -> bool:
-        return self.backend in ("*", device.backend) and self.device in ("*", device.kind, str(device.index))
+    def matches(self, root: Properties, path: tuple[int, ...]) -> bool:
+        """A term that accepts names devices of its own depth. One that discards also names all that is below them."""
+        fits = len(path) >= len(self.path) if self.discards else len(path) == len(self.path)
+        parts = (part == "*" or int(part) == index for part, index in zip(self.path, path, strict=False))
+        is_root = int(self.root) == root.index if self.root.isdecimal() else self.root in ("*", root.kind)
+        return fits and self.backend in ("*", root.backend) and is_root and all(parts)
 
 
 class Selector:
@@ -27,24 +38,37 @@ class Selector:
         self._discards = [term for term in terms if term.discards]
         self._accepts = [term for term in terms if not term.discards] or [Term(False, "*", "*")]
 
+    @property
+    def named_backends(self) -> list[str]:
+        return [term.backend for term in self._accepts if term.backend != "*"]
+
+    def depth(self, backend: str) -> int:
+        """How many levels of sub-devices may be selected."""
+        return max((len(term.path) for term in self._accepts if term.backend in ("*", backend)), default=0)
+
     def admits(self, backend: str) -> bool:
         """Whether any device of the back end could be selected, so that its driver is worth loading."""
-        discarded = any(term.backend in ("*", backend) and term.device == "*" for term in self._discards)
+        discarded = any(term.backend in ("*", backend) and term[2:] == ("*", ()) for term in self._discards)
         return not discarded and any(term.backend in ("*", backend) for term in self._accepts)
 
-    def rank(self, device: Properties) -> int | None:
+    def rank(self, root: Properties, path: tuple[int, ...] = ()) -> int | None:
         """The place of the first term that accepts the device; None if it is not selected."""
-        if any(term.matches(device) for term in self._discards):
+        if any(term.matches(root, path) for term in self._discards):
             return None
-        return next((place for place, term in enumerate(self._accepts) if term.matches(device)), None)
+        return next((place for place, term in enumerate(self._accepts) if term.matches(root, path)), None)
 
 
 def _parse(text: str) -> list[Term]:
-    backend, _, devices = text.removeprefix("!").partition(":")
+    backend, _, devices = (part.strip() for part in text.removeprefix("!").partition(":"))
     backend = "cpu" if backend == "native_cpu" else backend
-    if backend not in ("*", *KNOWN_BACKENDS):
+    if backend != "*" and not is_backend(backend):
         raise ValueError(f"{VARIABLE}: unknown back end in {text!r}; choose from *, {', '.join(KNOWN_BACKENDS)}")
-    terms = [Term(text.startswith("!"), backend, device.strip()) for device in devices.split(",")]
-    if not all(term.device in ("*", "cpu", "gpu", "fpga") or term.device.isdecimal() for term in terms):
-        raise ValueError(f"{VARIABLE}: in {text!r}, follow the colon with *, cpu, gpu, fpga or an index")
+    terms = []
+    for device in devices.split(","):
+        root, *path = device.strip().split(".")
+        if root not in ("*", "cpu", "gpu", "fpga") and not root.isdecimal():
+            raise ValueError(f"{VARIABLE}: in {text!r}, follow the colon with *, cpu, gpu, fpga or an index")
+        if len(path) > DEEPEST or not all(part == "*" or part.isdecimal() for part in path):
+            raise ValueError(f"{VARIABLE}: in {text!r}, a device has up to two sub-levels, each * or an index")
+        terms.append(Term(text.startswith("!"), backend, root, tuple(path)))
     return terms

@@ -13,16 +13,16 @@ import numpy as np
 from ndrange.adapters.protocol import ALLOCATION_ALIGNMENT, Stream
 from ndrange.runtime.allocation import Memory
 from ndrange.runtime.code import Pointer
-from ndrange.runtime.device import Device
 from ndrange.runtime.layout import address_of, span_of, view_memory
+from ndrange.runtime.queue import Queue
 
 
 class Stage:
     """A copy on the device of the host's bytes from `low` to `high`, each `shift` bytes from its original."""
 
-    def __init__(self, device: Device, pointers: list[Pointer], low: int, high: int) -> None:
+    def __init__(self, queue: Queue, pointers: list[Pointer], low: int, high: int) -> None:
         self.pointers, self.low, self.high = pointers, low, high
-        self._memory = Memory(device, high - low + ALLOCATION_ALIGNMENT, "device")
+        self._memory = Memory.allocate(queue, high - low + ALLOCATION_ALIGNMENT, "staging")
         strictest = address_of(max(pointers, key=lambda pointer: pointer.alignment).layout)
         self.shift = self._memory.address + (low - strictest) % ALLOCATION_ALIGNMENT - low
         if any((address_of(pointer.layout) + self.shift) % pointer.alignment for pointer in pointers):
@@ -44,9 +44,10 @@ class Stage:
             np.copyto(array, view_memory(first, array.shape, array.dtype, array.strides))
 
 
-def make_stages(pointers: Sequence[Pointer], device: Device) -> list[Stage]:
+def make_stages(pointers: Sequence[Pointer], queue: Queue) -> list[Stage]:
+    in_place = queue.device.properties.shares_host_memory
     on_host = [pointer for pointer in pointers if isinstance(pointer.array, np.ndarray) and pointer.array.nbytes]
-    if device.properties.shares_host_memory and all(map(_is_aligned, on_host)):
+    if in_place and all(map(_is_aligned, on_host)):
         return []
     groups: list[tuple[list[Pointer], int, int]] = []
     for pointer in sorted(on_host, key=lambda pointer: span_of(pointer.layout)):
@@ -56,8 +57,7 @@ def make_stages(pointers: Sequence[Pointer], device: Device) -> list[Stage]:
             groups.append(([*members, pointer], low, max(high, end)))
         else:
             groups.append(([pointer], low, high))
-    in_place = device.properties.shares_host_memory
-    return [Stage(device, *group) for group in groups if not (in_place and all(map(_is_aligned, group[0])))]
+    return [Stage(queue, *group) for group in groups if not (in_place and all(map(_is_aligned, group[0])))]
 
 
 def _is_aligned(pointer: Pointer) -> bool:

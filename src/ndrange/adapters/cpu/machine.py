@@ -35,11 +35,21 @@ def memory_bytes() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
+def available_bytes() -> int | None:
+    kibibytes = _field("/proc/meminfo", "MemAvailable").removesuffix(" kB")
+    return int(kibibytes) << 10 if kibibytes else None
+
+
 def model_name() -> str:
-    for line in _read("/proc/cpuinfo").splitlines():
-        if line.startswith("model name"):
-            return line.partition(":")[2].strip()
-    return os.uname().machine
+    return _field("/proc/cpuinfo", "model name") or os.uname().machine
+
+
+def vendor_name() -> str:
+    return _field("/proc/cpuinfo", "vendor_id")
+
+
+def _field(path: str, name: str) -> str:
+    return next((line.partition(":")[2].strip() for line in _read(path).splitlines() if line.startswith(name)), "")
 
 
 def _read(path: str) -> str:

@@ -38,7 +38,8 @@ def allocate(nbytes: int) -> int:
 
 
 def free(address: int) -> None:
-    libc.free(_blocks.pop(address))
+    """An address that `allocate` did not give is a user's, from `malloc`."""
+    libc.free(_blocks.pop(address, address))
 
 
 class Pages:

@@ -27,6 +27,7 @@ CHUNKS_PER_THREAD = 8  # of what remains
 IDLE_YIELDS = 1000  # about a quarter of a millisecond
 MAX_RUNS = 64
 MAX_CREW = 256
+RING = 1024  # the commands that a stream holds before a caller must wait
 SIGINT, SIG_IGN = 2, 1
 NO_THREADS = 1  # a status of `submit`
 
@@ -35,7 +36,8 @@ IDLE, ASLEEP, TAKEN = 0, 1, 2
 
 WORKER = np.dtype([("mailbox", "i8"), ("wake_lock", "i8"), ("seat", "i8"), ("padding", "i8", 13)])
 
-FUNCTION = np.dtype([("entry", "i8"), ("seat_bytes", "i8"), ("cost", "f8"), ("unbounded", "i8")])
+# A chore, such as a copy, is one call, even after a fault. Its tiles only tell how long it takes.
+FUNCTION = np.dtype([("entry", "i8"), ("seat_bytes", "i8"), ("cost", "f8"), ("unbounded", "i8"), ("chore", "i8")])
 
 RUN = np.dtype([("next_tile", "i8"), ("end", "i8"), ("padding", "i8", 14)])
 
@@ -55,7 +57,19 @@ JOB = np.dtype(
         ("longest", "i8"),
         ("control", "i8"),
         ("report", "i8"),
+        ("first_worker", "i8"),
+        ("threads", "i8"),
         ("crew", "i8", MAX_CREW),
+        # The rest is for `ring`.
+        ("submitted", "i8"),
+        ("done", "i8"),
+        ("failure", "i8"),
+        ("turn", "i8"),
+        ("driver", "i8"),
+        ("driver_state", "i8"),
+        ("wake_lock", "i8"),
+        ("closing", "i8"),
+        ("ring", "i8", RING),
     ]
 )
 
@@ -65,6 +79,7 @@ POOL = np.dtype(
         ("workers", "i8"),
         ("worker_count", "i8"),
         ("serve_once", "i8"),
+        ("drive", "i8"),
         ("main_thread", "i8"),
         ("get_handler", "i8"),  # a Python callable that returns the handler of SIGINT
         ("default_handler", "i8"),
@@ -78,15 +93,15 @@ POOL = np.dtype(
 )
 
 
-def _pool() -> Any:
+def pool_state() -> Any:
     return pointer(host_symbol("ndrange_pool"), POOL)[0]
 
 
-def _load(place: Any) -> Any:
+def load(place: Any) -> Any:
     return op("atomic_load", place, dtype=place.dtype, order="acquire", scope="system")
 
 
-def _store(place: Any, value: Any) -> None:
+def store(place: Any, value: Any) -> None:
     op("atomic_store", place, value, order="release", scope="system")
 
 
@@ -94,7 +109,7 @@ def _add(place: Any, value: Any) -> Any:
     return op("atomic_update", place, np.int64(value), update="add", order="acq_rel", scope="system")
 
 
-def _replace(place: Any, expected: Any, new: Any) -> Any:
+def replace(place: Any, expected: Any, new: Any) -> Any:
     return op("atomic_cas", place, np.int64(expected), np.int64(new), order="acq_rel", scope="system") == expected
 
 
@@ -108,7 +123,7 @@ def _run_tiles(job: Any, seat: Any) -> None:
     for turn in range(job.run_count):
         run = job.runs[(seat + turn) % job.run_count]
         counter = field_pointer(run, "next_tile")
-        while (left := run.end - _load(counter)) > 0 and _load(_stop_flag(job)) == 0:
+        while (left := run.end - load(counter)) > 0 and load(_stop_flag(job)) == 0:
             count = min(max(left // job.shares, job.shortest), job.longest)
             first = _add(counter, count)
             if first < run.end:
@@ -121,16 +136,17 @@ def serve(worker_address: Any) -> Any:
     mailbox = field_pointer(worker, "mailbox")
     yields = 0
     while worker_address != 0:
-        mail = _load(mailbox)
+        mail = load(mailbox)
         if mail != IDLE:
-            if _replace(mailbox, mail, mail + TAKEN):
-                _run_tiles(pointer(mail, JOB)[0], worker.seat)
-                _store(mailbox, np.int64(IDLE))
+            if replace(mailbox, mail, mail + TAKEN):
+                job = pointer(mail, JOB)[0]
+                _run_tiles(job, worker.seat - job.first_worker)
+                store(mailbox, np.int64(IDLE))
             yields = 0
         elif yields < IDLE_YIELDS:
             host_call("sched_yield", np.int32)
             yields += 1
-        elif _replace(mailbox, IDLE, ASLEEP):
+        elif replace(mailbox, IDLE, ASLEEP):
             host_call("PyThread_acquire_lock", np.int32, worker.wake_lock, np.int32(1))
             yields = 0
     return 0
@@ -144,23 +160,23 @@ def serve_once(job_address: Any) -> Any:
 
 
 def _run_with_workers(job_address: Any, wanted: Any) -> None:
-    pool = _pool()
-    workers = pointer(pool.workers, WORKER)
+    pool, job = pool_state(), pointer(job_address, JOB)[0]
+    workers = pointer(pool.workers, WORKER) + job.first_worker
     asked = 0
-    while wanted > 0 and asked < pool.worker_count:
+    while wanted > 0 and asked < min(job.threads - 1, pool.worker_count - job.first_worker):
         mailbox = field_pointer(workers[asked], "mailbox")
-        state = _load(mailbox)
-        if state <= ASLEEP and _replace(mailbox, state, job_address):
+        state = load(mailbox)
+        if state <= ASLEEP and replace(mailbox, state, job_address):
             wanted -= 1
             if state == ASLEEP:
                 host_call("PyThread_release_lock", None, workers[asked].wake_lock)
         asked += 1
-    _run_tiles(pointer(job_address, JOB)[0], 0)
+    _run_tiles(job, 0)
     for index in range(asked):
         mailbox = field_pointer(workers[index], "mailbox")
-        _replace(mailbox, job_address, IDLE)
+        replace(mailbox, job_address, IDLE)
         polls = 0
-        while _load(mailbox) == job_address + TAKEN:
+        while load(mailbox) == job_address + TAKEN:
             polls += 1
             if polls > 20 * IDLE_YIELDS:
                 host_call("usleep", np.int32, np.int32(50))
@@ -168,33 +184,37 @@ def _run_with_workers(job_address: Any, wanted: Any) -> None:
                 host_call("sched_yield", np.int32)
 
 
-def _run_with_crew(job_address: Any, size: Any) -> Any:
+def start_thread(thread: Any, function: Any, argument: Any) -> Any:
+    attributes = address(field_pointer(pool_state(), "thread_attributes"))
+    return host_call("pthread_create", np.int32, address(thread), attributes, function, argument) == 0
+
+
+def _run_with_crew(job_address: Any, size: Any) -> None:
     job = pointer(job_address, JOB)[0]
-    attributes = address(field_pointer(_pool(), "thread_attributes"))
     crew = field_pointer(job, "crew")
     started = 0
     while started < size:
-        if host_call("pthread_create", np.int32, address(crew + started), attributes, _pool().serve_once, job_address):
-            _store(_stop_flag(job), np.int32(1))
+        if not start_thread(crew + started, pool_state().serve_once, job_address):
+            store(field_pointer(job, "failure"), np.int64(NO_THREADS))
+            store(_stop_flag(job), np.int32(1))
             break
         started += 1
     for index in range(started):
         host_call("pthread_join", np.int32, crew[index], 0)
-    return started == size
 
 
 def on_interrupt(signal: Any) -> None:
     """Only the main thread acts, since another could set `stop` after the launch has ended."""
-    pool = _pool()
+    pool = pool_state()
     if host_call("PyThread_get_thread_ident", np.int64) != pool.main_thread:
         host_call("pthread_kill", np.int32, pool.main_thread, np.int32(SIGINT))
     elif _add(field_pointer(pool, "interrupts"), 1) + 1 >= pool.patience and pool.their_action[0] != SIG_IGN:
-        _store(_stop_flag(pointer(pool.interruptible, JOB)[0]), np.int32(1))
+        store(_stop_flag(pointer(pool.interruptible, JOB)[0]), np.int32(1))
 
 
-def _catch_interrupts(job_address: Any) -> None:
+def catch_interrupts(job_address: Any) -> None:
     """Python sees a signal only between bytecodes, and the main thread may be deep in a kernel."""
-    pool = _pool()
+    pool = pool_state()
     handler = host_call("PyObject_CallNoArgs", np.int64, pool.get_handler)
     host_call("Py_DecRef", None, handler)
     # A handler of the program's own may mean to carry on, and should then find whole results.
@@ -205,11 +225,11 @@ def _catch_interrupts(job_address: Any) -> None:
     host_call("sigaction", np.int32, np.int32(SIGINT), ours, theirs)
 
 
-def _restore_interrupts() -> Any:
+def restore_interrupts() -> Any:
     """Whether the job was stopped. An interrupt that did not stop it goes to the signal's owner."""
-    pool = _pool()
+    pool = pool_state()
     host_call("sigaction", np.int32, np.int32(SIGINT), address(field_pointer(pool, "their_action")), 0)
-    interrupts = _load(field_pointer(pool, "interrupts"))
+    interrupts = load(field_pointer(pool, "interrupts"))
     stopped = interrupts >= pool.patience and pool.their_action[0] != SIG_IGN
     if interrupts > 0 and not stopped:
         host_call("raise", np.int32, np.int32(SIGINT))
@@ -218,7 +238,7 @@ def _restore_interrupts() -> Any:
 
 def _share_out(job: Any, function: Any, cooperative: Any) -> Any:
     """Set the runs and the bounds on a chunk, and return the number of threads to use."""
-    threads, runs = min(job.tiles, MAX_CREW if cooperative else _pool().worker_count + 1), 1
+    threads, runs = min(job.tiles, MAX_CREW if cooperative else job.threads), 1
     if not cooperative and not function.unbounded:
         threads = min(threads, int(job.tiles * function.cost / SMALL_LAUNCH_NANOSECONDS) + 1)
         runs = min(threads, MAX_RUNS)
@@ -231,34 +251,31 @@ def _share_out(job: Any, function: Any, cooperative: Any) -> Any:
     return threads
 
 
-def submit(job_address: Any, command_address: Any) -> Any:
-    """Run a launch to its end; see `Shortcut`."""
+def _tile_count(command: Any) -> Any:
+    return command.tiles[0] * command.tiles[1] * command.tiles[2]
+
+
+def is_small(command: Any) -> Any:
+    function = pointer(command.function, FUNCTION)[0]
+    is_brief = _tile_count(command) * function.cost < SMALL_LAUNCH_NANOSECONDS
+    return is_brief and not function.unbounded and not command.cooperative
+
+
+def run_alone(job: Any, command: Any) -> None:
+    host_call(pointer(command.function, FUNCTION)[0].entry, None, command.block, 0, _tile_count(command), job.scratch)
+
+
+def run(job_address: Any, command_address: Any) -> None:
+    """Run a command to its end, without the GIL."""
     job, command = pointer(job_address, JOB)[0], pointer(command_address, COMMAND)[0]
     function = pointer(command.function, FUNCTION)[0]
-    tiles = command.tiles[0] * command.tiles[1] * command.tiles[2]
-    cooperative = command.cooperative != 0
-    if tiles * function.cost < SMALL_LAUNCH_NANOSECONDS and not function.unbounded and not cooperative:
-        host_call(function.entry, None, command.block, 0, tiles, job.scratch)
-        return 0
-
-    job.entry, job.block, job.tiles, job.next_seat = function.entry, command.block, tiles, 0
+    if function.chore or is_small(command):
+        run_alone(job, command)
+        return
+    job.entry, job.block, job.tiles, job.next_seat = function.entry, command.block, _tile_count(command), 0
     job.seat_bytes = function.seat_bytes
-    threads = _share_out(job, function, cooperative)
-    on_main_thread = host_call("PyThread_get_thread_ident", np.int64) == _pool().main_thread
-    if on_main_thread:
-        _catch_interrupts(job_address)
-
-    status = 0
-    thread_state = host_call("PyEval_SaveThread", np.int64)
-    if not cooperative:
+    threads = _share_out(job, function, command.cooperative != 0)
+    if command.cooperative:
+        _run_with_crew(job_address, threads)
+    else:
         _run_with_workers(job_address, threads - 1)
-    elif not _run_with_crew(job_address, threads):
-        status = NO_THREADS
-    host_call("PyEval_RestoreThread", None, thread_state)
-
-    if on_main_thread and _restore_interrupts():
-        host_call("PyErr_SetNone", None, pointer(host_symbol("PyExc_KeyboardInterrupt"), np.int64)[0])
-        status = -1
-    if status != 0 and pointer(job.report, np.int64)[0] == 0:  # no fault is waiting to be read
-        pointer(job.control, np.int64)[0] = 0  # `stop` and `grid_arrivals`
-    return status

@@ -7,8 +7,10 @@ import ctypes
 import functools
 import os
 import threading
+from collections.abc import Callable
+from typing import Any
 
-from ndrange.adapters.cpu import native
+from ndrange.adapters.cpu import native, ring
 from ndrange.adapters.cpu.memory import libc
 from ndrange.adapters.jit import Records, load_native
 from ndrange.errors import OutOfMemoryError
@@ -22,6 +24,31 @@ _allocate_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", c
 _acquire_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
     ("PyThread_acquire_lock", ctypes.pythonapi)
 )
+
+_CHORES = (ring.move, ring.fill, ring.stamp)
+_OF_WORKERS: list[Callable[..., Any]] = [native.serve, native.serve_once, native.on_interrupt]
+_OF_STREAMS: list[Callable[..., Any]] = [ring.drive, ring.dismiss, ring.submit, ring.submit_all, ring.finish]
+NATIVE_FUNCTIONS = {function: function.__code__.co_argcount for function in (*_OF_WORKERS, *_OF_STREAMS, *_CHORES)}
+
+
+class Entries:
+    """The native code. `chores` has a `native.FUNCTION` for each, by name."""
+
+    def __init__(self, state: int) -> None:
+        self.addresses = dict(
+            zip(NATIVE_FUNCTIONS, load_native(NATIVE_FUNCTIONS, {"ndrange_pool": state}), strict=True)
+        )
+        self.submit_address, word, place = self.addresses[ring.submit], ctypes.c_int64, ctypes.c_void_p
+        self.submit = ctypes.PYFUNCTYPE(word, place, place)(self.submit_address)
+        self.submit_all = ctypes.PYFUNCTYPE(word, place, place, word)(self.addresses[ring.submit_all])
+        self.finish = ctypes.PYFUNCTYPE(word, place, word, word)(self.addresses[ring.finish])
+        self.dismiss = ctypes.CFUNCTYPE(word, place)(self.addresses[ring.dismiss])
+        self.chores = {
+            chore.__name__: Records(
+                native.FUNCTION, immortal=True, entry=self.addresses[chore], cost=1, chore=1
+            ).address
+            for chore in _CHORES
+        }
 
 
 class Pool:
@@ -42,25 +69,28 @@ class Pool:
         self._state.update(worker_count=0)
 
     @functools.cached_property
-    def _entries(self) -> list[int]:
-        functions = {native.submit: 2, native.serve: 1, native.serve_once: 1, native.on_interrupt: 1}
-        return load_native(functions, {"ndrange_pool": self._state.address})  # type: ignore[arg-type]
+    def _entries(self) -> Entries:
+        return Entries(self._state.address)
 
-    def start(self) -> int:
-        """The address of `native.submit`, ready to be called."""
-        with self._lock:
-            submit, serve, serve_once, on_interrupt = self._entries
-            if not self.started:
-                self._state.fields["our_action"][0] = on_interrupt
-                self._state.update(
-                    serve_once=serve_once,
-                    main_thread=threading.main_thread().ident,
-                    get_handler=id(_get_handler),
-                    default_handler=id(_signal.default_int_handler),
-                )
-                self._start_workers(serve)
-                self.started = True
-        return submit
+    def start(self) -> Entries:
+        """The native code, ready to be called."""
+        if not self.started:
+            with self._lock:
+                if not self.started:
+                    self._start(self._entries.addresses)
+        return self._entries
+
+    def _start(self, addresses: dict[Callable[..., Any], int]) -> None:
+        self._state.fields["our_action"][0] = addresses[native.on_interrupt]
+        self._state.update(
+            serve_once=addresses[native.serve_once],
+            drive=addresses[ring.drive],
+            main_thread=threading.main_thread().ident,
+            get_handler=id(_get_handler),
+            default_handler=id(_signal.default_int_handler),
+        )
+        self._start_workers(addresses[native.serve])
+        self.started = True
 
     def _start_workers(self, serve: int) -> None:
         workers = Records(native.WORKER, self.threads, immortal=True)

@@ -2,22 +2,40 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import ctypes
 import functools
 import math
+import struct
 import time
+from collections.abc import Callable
 from ctypes import c_float, c_int, c_size_t, c_void_p
 
 from ndrange.adapters.gpu import native
 from ndrange.adapters.gpu.driver import Api, DeviceContext, Driver
 from ndrange.adapters.jit import Records, load_native
-from ndrange.adapters.protocol import Adapter, Function, Marker, MemoryKind, Properties, Shortcut
+from ndrange.adapters.protocol import (
+    Adapter,
+    Advice,
+    Function,
+    Marker,
+    MemoryKind,
+    Properties,
+    Recording,
+    Rows,
+    Shortcut,
+    Stream,
+)
 from ndrange.compiler.artifacts import Compiled, Size, Target
 from ndrange.errors import DeviceError, UnsupportedError
 from ndrange.ir import abi
 
 SPIN_SECONDS = 0.2  # after this long a wait, a millisecond more is not felt
 LOG_BYTES = 1 << 14
+
+# A `CUDA_MEMCPY2D`: the source's memory type, address and pitch, then the target's, then the width and the height.
+ROWS = struct.Struct("<" + "16xi4x8xQ8xQ" * 2 + "QQ")
 
 
 def discover(api: Api) -> list[Adapter]:
@@ -75,7 +93,7 @@ class GpuFunction:
             self._context.call("set_function_attribute", self.handle, attribute, self._dynamic_limit)
 
     def resident_groups(self, local_memory: int) -> int:
-        if not self._adapter.attribute("cooperative_launch"):
+        if not self._adapter.properties.cooperative:
             return 0
         self.allow(local_memory)
         per_unit: int = self._context.get("occupancy", c_int, self.handle, math.prod(self.tile), local_memory)
@@ -85,12 +103,19 @@ class GpuFunction:
         self._context.release("unload_module", self._module)
 
 
-class GpuMarker:
-    def __init__(self, context: DeviceContext, stream: int, timed: bool) -> None:
-        self._context = context
+class GpuMarker(Marker):
+    def __init__(self, context: DeviceContext, handle: int, owned: bool = True) -> None:
+        self._context, self.handle, self._owned = context, handle, owned
+
+    @classmethod
+    def place(cls, context: DeviceContext, stream: int, timed: bool) -> GpuMarker:
         flags = 0 if timed else context.driver.constants["event_disable_timing"]
-        self.handle: int = context.get("create_event", c_void_p, flags)
-        context.call("record_event", self.handle, stream)
+        marker = cls(context, context.get("create_event", c_void_p, flags))
+        context.call("record_event", marker.handle, stream)
+        return marker
+
+    def is_of(self, driver: Driver) -> bool:
+        return self._context.driver is driver
 
     def is_done(self) -> bool:
         return _is_done(self._context, "query_event", self.handle)
@@ -102,16 +127,28 @@ class GpuMarker:
         return float(self._context.get("elapsed_time", c_float, earlier.handle, self.handle)) / 1000
 
     def close(self) -> None:
-        self._context.release("destroy_event", self.handle)
+        if self._owned:
+            self._context.release("destroy_event", self.handle)
 
 
-class GpuStream:
-    immediate = False
+class GpuRecording(Recording):
+    """An executable graph."""
 
-    def __init__(self, adapter: GpuAdapter) -> None:
-        self._adapter, self._context = adapter, adapter.context
-        flags = self._context.driver.constants["stream_non_blocking"]
-        self.handle: int = self._context.get("create_stream", c_void_p, flags)
+    def __init__(self, context: DeviceContext, handle: int, stream: int, owned: bool = True) -> None:
+        self._context, self.handle, self._stream, self._owned = context, handle, stream, owned
+
+    def replay(self) -> None:
+        self._context.call("launch_graph", self.handle, self._stream)
+
+    def close(self) -> None:
+        if self._owned:
+            self._context.release("destroy_executable", self.handle)
+
+
+class GpuStream(Stream):
+    def __init__(self, adapter: GpuAdapter, handle: int, owned: bool = True) -> None:
+        self._adapter, self._context, self.handle, self._owned = adapter, adapter.context, handle, owned
+        self._constants = adapter.context.driver.constants
         self.control = adapter.allocate(abi.CONTROL.itemsize, "device")
         self.report = adapter.allocate(abi.REPORT.itemsize, "host")
         self.fill(self.control, b"\0", abi.CONTROL.itemsize)
@@ -120,8 +157,24 @@ class GpuStream:
     def copy(self, target: int, source: int, nbytes: int) -> None:
         self._context.call("copy", target, source, nbytes, self.handle)
 
+    def copy_rows(self, target: int, source: int, nbytes: int, rows: Rows) -> None:
+        unified = self._constants["memory_unified"]
+        request = ROWS.pack(unified, source, rows.source_pitch, unified, target, rows.target_pitch, nbytes, rows.count)
+        self._context.call("copy_rows", request, self.handle)
+
     def fill(self, target: int, pattern: bytes, count: int) -> None:
         self._context.call(f"fill_{len(pattern)}", target, int.from_bytes(pattern, "little"), count, self.handle)
+
+    def _place(self, is_host: bool) -> int:
+        return self._constants["host_device"] if is_host else self._adapter.handle
+
+    def prefetch(self, address: int, nbytes: int, to_host: bool) -> None:
+        if self._adapter.pages_on_demand:
+            self._context.call("prefetch", address, nbytes, self._place(to_host), self.handle)
+
+    def advise(self, address: int, nbytes: int, advice: Advice) -> None:
+        number, is_host = self._context.driver.api.advice[advice]
+        self._context.call("advise", address, nbytes, number, self._place(is_host))
 
     def launch(self, function: Function, block: bytearray, tiles: Size, local_memory: int, cooperative: bool) -> None:
         assert isinstance(function, GpuFunction)
@@ -144,27 +197,52 @@ class GpuStream:
     def check(self, status: int) -> None:
         self._context.driver.check(status, "launch")
 
-    def mark(self, timed: bool = False) -> Marker:
-        return GpuMarker(self._context, self.handle, timed)
+    def record(self, work: Callable[[Stream], None]) -> Recording:
+        """Captures on a stream of its own, since a query from another thread would spoil a capture on this one."""
+        context, recorder, graph = self._context, copy.copy(self), c_void_p()
+        with contextlib.ExitStack() as cleanup:
+            recorder.handle = self._adapter.create_handle()
+            cleanup.callback(context.release, "destroy_stream", recorder.handle)
+            context.call("begin_capture", recorder.handle, self._constants["capture_relaxed"])
+            try:
+                work(recorder)
+            finally:
+                status = context.status("end_capture", recorder.handle, ctypes.byref(graph))
+                if graph.value:
+                    cleanup.callback(context.release, "destroy_graph", graph.value)
+            context.driver.check(status, "end_capture")
+            return GpuRecording(context, context.get("instantiate_graph", c_void_p, graph, 0), self.handle)
 
-    def wait_for(self, marker: Marker) -> None:
+    def mark(self, timed: bool = False) -> Marker:
+        return GpuMarker.place(self._context, self.handle, timed)
+
+    def wait_for(self, marker: Marker) -> bool:
+        if not (isinstance(marker, GpuMarker) and marker.is_of(self._context.driver)):
+            return False
         self._context.call("wait_for_event", self.handle, marker.handle, 0)
+        return True
+
+    def is_idle(self) -> bool:
+        return _is_done(self._context, "query_stream", self.handle)
 
     def synchronize(self) -> None:
         _wait(self._context, "query_stream", self.handle)
 
     def close(self) -> None:
-        self._context.release("destroy_stream", self.handle)
+        if self._owned:
+            self._context.release("destroy_stream", self.handle)
         self._adapter.free(self.control, "device")
         self._adapter.free(self.report, "host")
 
 
-class GpuAdapter:
+class GpuAdapter(Adapter):
     def __init__(self, driver: Driver, index: int) -> None:
         self._driver = driver
-        self.handle: int = driver.get("device", c_int, index)
+        self._handle: int = driver.get("device", c_int, index)
         name, attribute = ctypes.create_string_buffer(256), self.attribute
         driver.call("device_name", name, len(name), self.handle)
+        version = driver.get("driver_version", c_int)
+        self.pages_on_demand = bool(attribute("concurrent_managed_access"))
         self.properties = Properties(
             backend=driver.api.backend,
             index=index,
@@ -179,7 +257,27 @@ class GpuAdapter:
             max_parameter_bytes=4096,
             sub_group_sizes=(attribute("warp_size"),),
             shares_host_memory=False,
+            platform=f"{driver.api.vendor} {driver.api.backend.upper()}",
+            vendor=driver.api.vendor,
+            driver_version=f"{version // 1000}.{version % 1000 // 10}",
+            memory_kinds=("device", "host", "shared") if attribute("managed_memory") else ("device", "host"),
+            advice=frozenset(driver.api.advice if self.pages_on_demand else ()),
+            cooperative=bool(attribute("cooperative_launch")),
+            concurrent_queues=bool(attribute("concurrent_kernels")),
+            max_pitch=attribute("max_pitch"),
         )
+
+    @property
+    def handle(self) -> int:
+        return self._handle
+
+    @property
+    def context_handle(self) -> int:
+        return self.context.handle
+
+    def release_context(self) -> None:
+        if not self._driver.forked:
+            self._driver.call("release_context", self.handle)
 
     def attribute(self, name: str) -> int:
         return int(self._driver.get("device_attribute", c_int, self._driver.constants[name], self.handle))
@@ -205,11 +303,26 @@ class GpuAdapter:
     def load(self, compiled: Compiled) -> GpuFunction:
         return GpuFunction(self, compiled)
 
+    def free_bytes(self) -> int:
+        return int(self.context.get("memory_info", c_size_t, ctypes.byref(c_size_t())))
+
+    def create_handle(self) -> int:
+        return int(self.context.get("create_stream", c_void_p, self._driver.constants["stream_non_blocking"]))
+
     def create_stream(self) -> GpuStream:
-        return GpuStream(self)
+        return GpuStream(self, self.create_handle())
+
+    def adopt_stream(self, handle: int, owned: bool) -> GpuStream:
+        return GpuStream(self, handle, owned)
+
+    def adopt_marker(self, handle: int, owned: bool) -> GpuMarker:
+        return GpuMarker(self.context, handle, owned)
+
+    def adopt_recording(self, handle: int, stream: Stream, owned: bool) -> GpuRecording:
+        return GpuRecording(self.context, handle, stream.handle, owned)
 
     def order_streams(self, first: int, then: int) -> None:
-        marker = GpuMarker(self.context, first, timed=False)
+        marker = GpuMarker.place(self.context, first, timed=False)
         try:
             self.context.call("wait_for_event", then, marker.handle, 0)
         finally:

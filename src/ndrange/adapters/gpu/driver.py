@@ -5,10 +5,11 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Callable, Mapping
-from ctypes import c_char_p, c_int, c_size_t, c_ubyte, c_uint, c_ushort, c_void_p
+from ctypes import c_char_p, c_int, c_size_t, c_ubyte, c_uint, c_ulonglong, c_ushort, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
+from ndrange.adapters.protocol import Advice
 from ndrange.compiler.artifacts import Target
 from ndrange.errors import DeviceError, OutOfMemoryError
 
@@ -25,6 +26,9 @@ PARAMETERS: dict[str, tuple[Any, ...]] = {
     "device_memory": (c_void_p, c_int),
     "device_attribute": (c_void_p, c_int, c_int),
     "retain_context": (c_void_p, c_int),
+    "release_context": (c_int,),
+    "driver_version": (c_void_p,),
+    "memory_info": (c_void_p, c_void_p),
     "current_context": (c_void_p,),
     "set_context": (c_void_p,),
     "allocate_device": (c_void_p, c_size_t),
@@ -34,6 +38,9 @@ PARAMETERS: dict[str, tuple[Any, ...]] = {
     "free_host": (c_void_p,),
     "pointer_attribute": (c_void_p, c_int, c_void_p),
     "copy": (c_void_p, c_void_p, c_size_t, c_void_p),
+    "copy_rows": (c_void_p, c_void_p),
+    "prefetch": (c_void_p, c_size_t, c_int, c_void_p),
+    "advise": (c_void_p, c_size_t, c_int, c_int),
     "fill_1": (c_void_p, c_ubyte, c_size_t, c_void_p),
     "fill_2": (c_void_p, c_ushort, c_size_t, c_void_p),
     "fill_4": (c_void_p, c_uint, c_size_t, c_void_p),
@@ -46,6 +53,12 @@ PARAMETERS: dict[str, tuple[Any, ...]] = {
     "query_event": (c_void_p,),
     "elapsed_time": (c_void_p, c_void_p, c_void_p),
     "destroy_event": (c_void_p,),
+    "begin_capture": (c_void_p, c_int),
+    "end_capture": (c_void_p, c_void_p),
+    "instantiate_graph": (c_void_p, c_void_p, c_ulonglong),
+    "destroy_graph": (c_void_p,),
+    "launch_graph": (c_void_p, c_void_p),
+    "destroy_executable": (c_void_p,),
     "load_module": (c_void_p, c_char_p, c_uint, c_void_p, c_void_p),
     "unload_module": (c_void_p,),
     "get_function": (c_void_p, c_void_p, c_char_p),
@@ -67,6 +80,8 @@ class Api:
     constants: Mapping[str, int]
     faults: frozenset[int]  # the statuses with which a kernel's fault ends the context
     target: Callable[[int, int], Target]  # from the major and minor version of a device
+    vendor: str
+    advice: Mapping[Advice, tuple[int, bool]]  # the driver's number, and whether it is aimed at the host
 
 
 class Driver:

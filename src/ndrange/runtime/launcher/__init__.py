@@ -11,9 +11,9 @@ import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from ndrange.runtime.event import Event
 from ndrange.runtime.launch import Launch
 from ndrange.runtime.launcher import objects
-from ndrange.runtime.queue import Event
 
 if TYPE_CHECKING:
     from ndrange.runtime.launcher.plan import Plan

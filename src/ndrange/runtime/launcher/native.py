@@ -14,13 +14,21 @@ from ndrange.frontends.python.arguments import SMALL
 from ndrange.ir import abi
 from ndrange.language import private_array
 from ndrange.language.primitives import address, bitcast, host_call, host_symbol, pointer
+from ndrange.runtime.channel import Channel
+from ndrange.runtime.event import Event
 from ndrange.runtime.launch import FACT_ALIGNMENT
 from ndrange.runtime.launcher import objects, tables
+from ndrange.runtime.queue import Queue
 from ndrange.runtime.reports import TELLTALES
 
 NO_FIT = -1  # never an object's address
 EQUAL = 2  # Py_EQ
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+QUEUE_CHANNEL = objects.slot_offset(Queue, "channel")
+CHANNEL_BACKLOG, CHANNEL_RECORDING, CHANNEL_TICKET = (
+    objects.slot_offset(Channel, name) for name in ("backlog", "recording", "ticket")
+)
+EVENT_QUEUE, EVENT_TICKET = objects.slot_offset(Event, "queue"), objects.slot_offset(Event, "ticket")
 PLAN_BYTES, STEP_BYTES = tables.PLAN.itemsize, tables.STEP.itemsize
 
 # What a plan's steps have seen of the arrays, and room for a call's second result.
@@ -179,7 +187,17 @@ def _attend(plan: Any, status: Any) -> Any:
 
 
 def _submit(plan: Any, frame: Any) -> Any:
-    """The launch's event, or null with an exception set, or NO_FIT if another thread has the queue."""
+    """The launch's event, or null with an exception set, or NO_FIT if the queue cannot take it directly."""
+    channel = _word(plan.queue + QUEUE_CHANNEL)
+    if channel != plan.channel or _word(channel + CHANNEL_BACKLOG) != _word(channel + CHANNEL_RECORDING):
+        return np.int64(NO_FIT)  # the two are equal only if both are None
+    host_call("Py_IncRef", None, channel)
+    event = _submit_to_channel(plan, frame)
+    host_call("Py_DecRef", None, channel)
+    return event
+
+
+def _submit_to_channel(plan: Any, frame: Any) -> Any:
     acquired = host_call("PyObject_Call", np.int64, plan.acquire, plan.acquire_arguments, 0)
     host_call("Py_DecRef", None, acquired)
     if acquired != np.int64(host_symbol("_Py_TrueStruct")):
@@ -194,13 +212,16 @@ def _submit(plan: Any, frame: Any) -> Any:
     _release(plan, status)
     if status != 0:
         return np.int64(0)
+    ticket = _word(plan.channel + CHANNEL_TICKET)
+    host_call("Py_IncRef", None, ticket)
     if _word(_word(plan.latest + objects.LIST_ITEMS)) != plan.subject:
         host_call("Py_IncRef", None, plan.subject)
         host_call("PyList_SetItem", np.int32, plan.latest, 0, plan.subject)
     event = host_call("PyType_GenericAlloc", np.int64, host_symbol("ndrange_event_class"), 0)
     if event != 0:
         host_call("Py_IncRef", None, plan.queue)
-        pointer(event + objects.PAYLOAD, np.int64)[0] = plan.queue
+        pointer(event + EVENT_QUEUE, np.int64)[0] = plan.queue
+        pointer(event + EVENT_TICKET, np.int64)[0] = ticket
     return event
 
 

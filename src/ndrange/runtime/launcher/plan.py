@@ -20,7 +20,7 @@ from ndrange.runtime.allocation import Allocation, Memory
 from ndrange.runtime.array import Array
 from ndrange.runtime.channel import Channel
 from ndrange.runtime.code import Variant
-from ndrange.runtime.device import Context
+from ndrange.runtime.context import Context
 from ndrange.runtime.launch import Launch
 from ndrange.runtime.launcher import objects, tables
 from ndrange.runtime.launcher.objects import slot_offset
@@ -71,8 +71,8 @@ class Plan(bytes):
 def _retire(token: weakref.ref[Channel], variant: Variant) -> None:
     """The launcher does not tell the queue what it starts, so a plan's variant may be running when the plan dies."""
     channel = token()
-    if channel is not None and not channel.immediate:
-        channel.variants.add(variant)
+    if channel is not None:
+        channel.in_flight.add(variant)
 
 
 class PlanWriter:
@@ -81,7 +81,6 @@ class PlanWriter:
         self.positional = tuple(Source(value, index) for index, value in enumerate(arguments))
         self.keywords = {name: Source(keywords[name], index) for index, name in enumerate(keywords, len(arguments))}
         self._channel = self.queue.open_channel()
-        self._takes_numpy = self._channel.immediate and self.queue.device.properties.shares_host_memory
         self._steps: list[bytes] = []
         self._kept = Kept()
 
@@ -182,7 +181,7 @@ class PlanWriter:
         """An ARRAY step for a NumPy array or one of ours; see `tables`."""
         if isinstance(source.value, Array):
             source = self._layout_of(source, chooses_queue and self._queue_is_implied())
-        elif not (isinstance(source.value, np.ndarray) and self._takes_numpy):
+        elif not (isinstance(source.value, np.ndarray) and self.launch.blocking):
             raise Unplannable
         self.step(
             tables.ARRAY,
@@ -254,14 +253,15 @@ class PlanWriter:
         binding.guard(self)
         scale = self._guard_geometry()
         self._guard_queue()
-        command = (launch.variant.function.handle, 0, launch.tiles, launch.variant.tile, binding.local_memory)
-        frame = np.array((*command, geometry.cooperative), COMMAND).tobytes() + binding.block
+        command = (launch.variant.function.handle, 0, len(binding.block), launch.tiles, launch.variant.tile)
+        options = (binding.local_memory, geometry.cooperative, launch.blocking)
+        frame = np.array((*command, *options), COMMAND).tobytes() + binding.block
         fields = {
             "positional_count": len(self.positional),
             "keywords": self.keep(tuple(self.keywords)),
             "step_count": len(self._steps),
             "frame_bytes": len(frame),
-            "facts": tables.MISALIGNED * (not launch.facts.aligned) + tables.OVERLAPPING * (not launch.facts.disjoint),
+            "facts": tables.MISALIGNED * (not launch.is_aligned) + tables.OVERLAPPING * (not launch.is_disjoint),
             "rank": geometry.rank,
             "scale": scale,
             "multiple": (1, 1, 1) if geometry.picked else geometry.local_size,
@@ -270,9 +270,10 @@ class PlanWriter:
             "acquire": self.keep(channel.lock.acquire),
             "acquire_arguments": id(_WITHOUT_BLOCKING),
             "release": self.keep(channel.lock.release),
-            "report": channel.stream.report if channel.immediate else 0,
-            "attend": self.keep(functools.partial(_attend, self.queue, launch.blocking)),
+            "report": channel.stream.report if launch.blocking else 0,
+            "attend": self.keep(functools.partial(_attend, self.queue)),
             "queue": id(self.queue),
+            "channel": id(channel),
             "latest": self.keep(latest),
             "subject": self.keep((binding.subject, geometry.local_size)),
         }
@@ -284,13 +285,10 @@ class PlanWriter:
         return plan
 
 
-def _attend(queue: Queue, blocking: bool, status: int) -> None:
+def _attend(queue: Queue, status: int) -> None:
     channel = queue.open_channel()
     channel.stream.check(status)
-    if blocking:
-        channel.wait()
-    else:
-        channel.collect()
+    channel.wait()
 
 
 def write_plan(
@@ -302,7 +300,9 @@ def write_plan(
     is_plain = not (launch.stages or launch.is_split or launch.queue.profile) and launch.geometry.small_ids
     arrays = [pointer.array for pointer in binding.pointers if isinstance(pointer.array, Array)]
     has_loans = not all(isinstance(array.allocation.memory, Memory) for array in arrays)
-    if channel is None or is_large or has_loans or not is_plain or (shortcut := channel.stream.shortcut()) is None:
+    if channel is None or channel.layers or channel.recording or is_large or has_loans or not is_plain:
+        return None
+    if (shortcut := channel.stream.shortcut()) is None or (launch.blocking and not shortcut.can_block):
         return None
     try:
         return PlanWriter(launch, arguments, keywords).finish(shortcut, latest)

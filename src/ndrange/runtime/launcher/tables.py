@@ -74,9 +74,10 @@ PLAN = np.dtype(
         ("acquire", "i8"),  # the queue's lock, if free
         ("acquire_arguments", "i8"),
         ("release", "i8"),
-        ("report", "i8"),  # 0 unless the kernel has ended when `submit` returns
+        ("report", "i8"),  # 0 unless the launch is a blocking one
         ("attend", "i8"),  # called with the status, if that or the report is not zero
         ("queue", "i8"),
+        ("channel", "i8"),
         ("latest", "i8"),  # see `Plans`
         ("subject", "i8"),
     ]
