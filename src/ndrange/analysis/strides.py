@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from ndrange.ir import Const, Instr, Value, ops
 from ndrange.ir.nodes import made_by
@@ -13,11 +13,16 @@ _TRANSPARENT = frozenset({ops.SEXT, ops.ZEXT, ops.TRUNC, ops.BOUNDED, ops.SPACE_
 
 
 class Strides:
-    """A guide for tuning, which ignores wrap-around. `following` gives each loop parameter's next value."""
+    """A guide for tuning, which ignores wrap-around. `following` gives each loop parameter's next value.
 
-    def __init__(self, inside: Container[Value], following: Mapping[Value, Value]) -> None:
+    `counters` are further values that go up by one.
+    """
+
+    def __init__(
+        self, inside: Container[Value], following: Mapping[Value, Value], counters: Iterable[Value] = ()
+    ) -> None:
         self.inside, self.following = inside, following
-        self._found: dict[Value, float | None] = {}
+        self._found: dict[Value, float | None] = dict.fromkeys(counters, 1)
 
     def of(self, value: Value) -> float | None:
         """None if it moves irregularly."""

@@ -9,17 +9,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from ndrange.analysis.shapes import VARYING
-from ndrange.analysis.strides import Strides
 from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants
 from ndrange.backends.llvm.writer import LIKELY, UNLIKELY, Operand, vector_of
 from ndrange.backends.simd import effects, memory
 from ndrange.backends.simd.bundles import find_bundles
 from ndrange.backends.simd.gang import Cell, Gang, Mask
-from ndrange.backends.simd.phases import strides_in
+from ndrange.backends.simd.prefetch import Prefetcher
 from ndrange.ir import Instr, Param, Undef, Value, ops
 
 _LONGEST_COPIED_LOOP = 120
-_LEAP = 2048  # bytes per trip
 
 
 @dataclass
@@ -32,6 +30,7 @@ class Surroundings:
     alive: Cell | None  # the lanes that have not retired
     fault: Callable[[Sequence[Operand]], None]  # records these words and leaves
     stopped_label: str
+    prefetcher: Prefetcher
 
 
 @dataclass
@@ -48,7 +47,6 @@ class Control:
         self.gang, self.around = gang, surroundings
         self.writer, self.shapes = gang.writer, gang.shapes
         self.mask_types = [vector_of("i1", gang.width)] * len(gang.starts)
-        self.strides: list[Strides] = []  # of the loops that are being written
 
     def run(self, nodes: Sequence[Node], mask: Mask, end: str, then: Callable[[Node], None] | None = None) -> Mask:
         """Return the lanes that get through. If none does, control goes to `end`."""
@@ -59,7 +57,7 @@ class Control:
         for node in nodes:
             if isinstance(node, Instr):
                 if bundle := bundles.get(node):
-                    memory.access(self.gang, bundle, mask, self._leaps(node.args[0]))
+                    memory.access(self.gang, bundle, mask, self.around.prefetcher)
                 elif node not in bundles:
                     self._instr(node, mask)
             elif isinstance(node, Break):
@@ -76,11 +74,6 @@ class Control:
             if then:
                 then(node)
         return mask
-
-    def _leaps(self, pointer: Value) -> bool:
-        return (
-            pointer.type.space == "global" and abs((self.strides[-1].of(pointer) if self.strides else 0) or 0) >= _LEAP
-        )
 
     def _keep(self, lanes: Sequence[Operand], exit: _Exit) -> Mask:
         self.writer.leave_if(self.writer.binary("xor", self.gang.any(lanes), 1), exit.label)
@@ -170,7 +163,6 @@ class Control:
         w, gang = self.writer, self.gang
         masked = gang.lanes > 1 and (self.shapes.diverges(loop) or _retires(loop))
         exit = _Exit(w.fresh(), self._cells(loop.results), masked)
-        self.strides.append(strides_in(loop))
         if mask is not None and not masked and _deserves_unmasked_copy(loop):
             with w.when(gang.all(mask), LIKELY):
                 self._repeat(loop, None, exit)
@@ -179,7 +171,6 @@ class Control:
         with w.scope():
             self._repeat(loop, mask, exit)
         gang.partial_mask = None
-        self.strides.pop()
         w.label(exit.label)
         self._define(exit.results)
 
@@ -190,7 +181,7 @@ class Control:
         if masked:
             running.store(self.gang.explicit(mask))
         w.fall_into(head)
-        with w.scope():
+        with w.scope(), self.around.prefetcher.inside(loop):
             self._define(params)
             mask = self._run(loop.nodes, running.load() if masked else mask, exit)
             self._assign(params, loop.next)

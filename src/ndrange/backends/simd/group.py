@@ -13,6 +13,7 @@ from ndrange.backends.llvm.writer import UNLIKELY, Operand, integer, vector_of
 from ndrange.backends.simd.control import Control, Surroundings
 from ndrange.backends.simd.gang import Cell, Gang, Mask
 from ndrange.backends.simd.phases import Assign, Choose, Move, Phase, Plan, Repeat, Step, operands, results, walk
+from ndrange.backends.simd.prefetch import Prefetcher
 from ndrange.ir import Function
 
 
@@ -42,7 +43,15 @@ class _Group:
         self.alive = Cell(self.gang, mask_types, self.gangs) if retires else None
         self.record = Cell(self.gang, ["i64"] * len(recorder.params) if recorder else [])
         used = {value for node in descendants(nodes) for value in operands(node)}
-        around = Surroundings(shapes.sub_group_size, used, self.plan.deferred, self.alive, self._fault, "stopped")
+        around = Surroundings(
+            shapes.sub_group_size,
+            used,
+            self.plan.deferred,
+            self.alive,
+            self._fault,
+            "stopped",
+            Prefetcher(self.gang, nodes),
+        )
         self.control = Control(self.gang, around)
 
     def emit(self) -> None:

@@ -13,17 +13,15 @@ from ndrange.backends.simd.bundles import BLOCK, Bundle
 from ndrange.backends.simd.effects import lane_by_lane
 from ndrange.backends.simd.gang import Cell, Gang, Mask
 from ndrange.backends.simd.pointers import Indexed, Places, Vectors, places_of
+from ndrange.backends.simd.prefetch import Prefetcher
 from ndrange.ir import ops
-
-_CACHE_LINE = 64
-_PREFETCHED_TRIPS = 4
 
 Loaded = Sequence[Vectors]  # the parts of each member; nothing, for stores
 
 
-def access(gang: Gang, bundle: Bundle, mask: Mask, leaps: bool) -> None:
-    """Load and define the members, or store them. `leaps` if each trip of a loop takes the address far ahead."""
-    for member, parts in zip(bundle.members, _Access(gang, bundle, mask, leaps).emit(), strict=False):
+def access(gang: Gang, bundle: Bundle, mask: Mask, prefetcher: Prefetcher) -> None:
+    """Load and define the members, or store them."""
+    for member, parts in zip(bundle.members, _Access(gang, bundle, mask, prefetcher).emit(), strict=False):
         element = gang.dialect.type_text(member.type)
         gang.define(member, [gang.writer.cast("bitcast", part, element) for part in parts])
 
@@ -31,8 +29,8 @@ def access(gang: Gang, bundle: Bundle, mask: Mask, leaps: bool) -> None:
 class _Access:
     """Works in the type of the first member; the others have its size."""
 
-    def __init__(self, gang: Gang, bundle: Bundle, mask: Mask, leaps: bool) -> None:
-        self.gang, self.bundle, self.mask, self.leaps = gang, bundle, mask, leaps
+    def __init__(self, gang: Gang, bundle: Bundle, mask: Mask, prefetcher: Prefetcher) -> None:
+        self.gang, self.bundle, self.mask, self.prefetcher = gang, bundle, mask, prefetcher
         self.writer, self.machine, self.first = gang.writer, gang.dialect.machine, bundle.members[0]
         self.pointer, self.loads = self.first.args[0], self.first.op is ops.LOAD
         self.in_scratch = self.pointer.type.space in ("local", "private")
@@ -92,8 +90,8 @@ class _Access:
         def masked() -> Loaded:
             return self._windows(windows, firsts, self.mask) if windows.dense else self._scattered()
 
-        if self.leaps and windows.span > 1:
-            self._prefetch(windows, firsts)
+        if windows.span > 1:
+            self.prefetcher.fetch_beyond(self.pointer, firsts, windows.span * self.size)
         masks_are_cheap = self.machine.avx512 or (self.machine.width == 8 and self.loads and self.size >= 4)
         if self.mask is None or windows.span == 1:
             return self._windows(windows, firsts, self.mask)
@@ -101,15 +99,6 @@ class _Access:
         if self.mask is self.gang.partial_mask or (masks_are_cheap and windows.dense and self.in_scratch):
             return masked()
         return self._either(self.gang.all(self.mask), lambda: self._windows(windows, firsts, None), masked)
-
-    def _prefetch(self, windows: Windows, firsts: Vectors) -> None:
-        """The hardware follows only short strides."""
-        w, previous = self.writer, self.writer.alloca("i64", initial=integer(0))
-        here = w.cast("ptrtoint", firsts[0], "i64")
-        ahead = w.binary("mul", w.binary("sub", here, w.load("i64", previous)), _PREFETCHED_TRIPS)
-        w.store(here, previous)
-        for first in firsts[:: max(1, _CACHE_LINE // (windows.span * self.size))]:
-            w.call("void", "llvm.prefetch.p0", w.offset(first, ahead), *(integer(flag, 32) for flag in (0, 3, 1)))
 
     def _windows(self, windows: Windows, firsts: Vectors, mask: Mask) -> Loaded:
         w, width, segment, pieces = self.writer, self.gang.width, windows.segment, []
@@ -190,7 +179,8 @@ class _Access:
         base, indices, scale = places
         if indices and indices.type == "<16 x i32>" and self.element in ("float", "i32") and scale in (1, 2, 4, 8):
             # In the portable form, LLVM may hoist the addresses and so widen them to 64 bits.
-            name = f"llvm.x86.avx512.mask.{'scatter' if stored else 'gather'}.dp{'i' if self.element == 'i32' else 's'}.512"
+            kind = "dpi" if self.element == "i32" else "dps"
+            name = f"llvm.x86.avx512.mask.{'scatter' if stored else 'gather'}.{kind}.512"
             if stored:
                 return w.call("void", name, base, active, indices, stored, integer(scale, 32))
             return w.call(type, name, zero(type), base, indices, active, integer(scale, 32))

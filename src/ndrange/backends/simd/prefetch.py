@@ -1,0 +1,60 @@
+"""Fetches ahead where the hardware will not: it follows only short strides."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ndrange.analysis.shapes import VARYING
+from ndrange.analysis.strides import Strides
+from ndrange.analysis.structure import Loop, Node, descendants, has_barrier
+from ndrange.backends.llvm.writer import Operand, integer
+from ndrange.backends.simd.gang import Gang
+from ndrange.backends.simd.phases import strides_in
+from ndrange.ir import Instr, Value, ops
+
+_LEAP = 2048  # bytes
+_TRIPS_AHEAD, _GROUPS_AHEAD = 4, 2
+_CACHE_LINE = 64
+
+
+class Prefetcher:
+    def __init__(self, gang: Gang, nodes: list[Node]) -> None:
+        self.gang, self.writer = gang, gang.writer
+        self._loops: list[Strides] = []
+        pure = {node for node in descendants(nodes) if isinstance(node, Instr) and node.op.pure}
+        self._group_ids = {instr for instr in pure if instr.op is ops.GROUP_ID and instr.attrs["dim"] == 0}
+        self._groups = Strides(pure if any(map(has_barrier, nodes)) else (), {}, self._group_ids)
+
+    @contextmanager
+    def inside(self, loop: Loop) -> Iterator[None]:
+        self._loops.append(strides_in(loop))
+        yield
+        self._loops.pop()
+
+    def fetch_beyond(self, pointer: Value, firsts: Sequence[Operand], nbytes: int) -> None:
+        """`firsts` start the spans, of `nbytes` each, that the gang accesses through `pointer` now."""
+        if pointer.type.space == "global" and (ahead := self._distance(pointer, firsts[0])):
+            flags = [integer(flag, 32) for flag in (0, 3, 1)]  # to be read, kept close, and data
+            for first in firsts[:: max(1, _CACHE_LINE // nbytes)]:
+                self.writer.call("void", "llvm.prefetch.p0", self.writer.offset(first, ahead), *flags)
+
+    def _distance(self, pointer: Value, first: Operand) -> Operand | None:
+        w, shape = self.writer, self.gang.shapes[pointer]
+        here = w.cast("ptrtoint", first, "i64")
+        if self._loops and abs(self._loops[-1].of(pointer) or 0) >= _LEAP:
+            previous = w.alloca("i64", initial=integer(0))
+            step = w.binary("sub", here, w.load("i64", previous))
+            w.store(here, previous)
+            return w.binary("mul", step, _TRIPS_AHEAD)
+        stride = abs(self._groups.of(pointer) or 0)
+        if shape.level != VARYING and not self._loops and stride >= _LEAP:
+            return w.binary("sub", w.cast("ptrtoint", self._in_later_group(pointer), "i64"), here)
+        return None
+
+    def _in_later_group(self, value: Value) -> Operand:
+        if value in self._group_ids:
+            return self.writer.binary("add", self.gang.scalar(value), _GROUPS_AHEAD)
+        if not (isinstance(value, Instr) and self._groups.of(value)):
+            return self.gang.scalar(value)
+        return self.gang.dialect.lower(value, [self._in_later_group(arg) for arg in value.args])
