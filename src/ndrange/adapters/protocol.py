@@ -71,6 +71,7 @@ class Properties:
     cooperative: bool = False  # `Function.resident_groups` can be positive
     stored_pointers: bool = True  # a kernel may follow a pointer that it finds in memory
     concurrent_queues: bool = False  # a running kernel does not keep another queue's small work from starting
+    native_graphs: bool = False  # `Stream.record` gives a recording
     partitionable: bool = False
     max_pitch: int = 0  # for `Stream.copy_rows`
 
@@ -91,6 +92,7 @@ COMMAND = np.dtype(
         ("block_bytes", "i8"),
         ("tiles", "i8", 3),
         ("tile", "i8", 3),
+        ("threads", "i8", 3),  # that run a tile on a GPU
         ("local_memory", "i8"),
         ("cooperative", "i8"),
         ("blocking", "i8"),
@@ -257,6 +259,24 @@ class Adapter(Protocol):
 
     def adopt_recording(self, handle: int, stream: Stream, owned: bool) -> Recording:
         raise ValueError(f"{handle:#x} is not the handle of an open graph")
+
+    def module_of(self, function: Function) -> int:
+        """The handle of the module that was loaded for `function`."""
+        return function.handle
+
+    def check_module(self, handle: int) -> None:
+        """Refuse, unless the device can take modules that others loaded."""
+        raise ValueError(f"{handle:#x} is not the handle of an open program")
+
+    def find_function(self, module: int, name: str) -> int:
+        raise NotImplementedError
+
+    def unload_module(self, module: int) -> None:
+        raise NotImplementedError
+
+    def adopt_function(self, handle: int, tile: Size, spans: list[tuple[int, int]]) -> Function:
+        """A kernel that others built, whose parameters have these offsets and sizes in the block. It is borrowed."""
+        raise ValueError(f"{handle:#x} is not the handle of an open kernel")
 
     def release_context(self) -> None:
         """Give up a reference to `context_handle` that a user took."""

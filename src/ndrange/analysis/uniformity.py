@@ -1,8 +1,8 @@
-"""The shape of every value in a structured kernel whose only per-item position is the linear `local_id`."""
+"""The shape of every value in a structured kernel, given which instructions number its items."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ndrange.analysis import shapes
 from ndrange.analysis.shapes import GANG, GROUP, UNKNOWN, VARYING, Shape
@@ -13,7 +13,15 @@ from ndrange.ir import Const, Instr, Undef, Value, ops
 class Uniformity:
     """Index it with a value. Shapes describe the active lanes, which go through a loop's trips together."""
 
-    def __init__(self, nodes: list[Node], lanes: int, items: int, sub_group_size: int) -> None:
+    def __init__(
+        self,
+        nodes: list[Node],
+        lanes: int,
+        items: int,
+        sub_group_size: int,
+        counts_items: Callable[[Instr], bool] = lambda instr: instr.op is ops.LOCAL_ID,
+    ) -> None:
+        self._counts_items = counts_items
         self.lanes, self.items = lanes, items
         self.sub_group_size = sub_group_size
         self._shapes: dict[Value, Shape] = {}
@@ -93,7 +101,7 @@ class Uniformity:
 
     def _of_instr(self, instr: Instr) -> Shape:
         op = instr.op
-        if op is ops.LOCAL_ID:
+        if self._counts_items(instr):
             return self._item
         if op.pure and instr.args:
             operands = tuple(self[arg] for arg in instr.args)

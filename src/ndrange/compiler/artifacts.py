@@ -34,7 +34,10 @@ class Facts:
     small_ids: bool = True  # on every axis, offset plus global size is at most SMALL_ID_LIMIT
     disjoint: bool = False  # no memory that the kernel writes through a parameter is reachable through another
     aligned: bool = False  # every global pointer parameter is a multiple of 16
+    many_items: bool = False  # at least MANY_ITEMS, on a GPU. A hint: the code is right for any number
 
+
+MANY_ITEMS = 1 << 20  # enough to fill a large GPU with a quarter as many threads
 
 # Leaves room for the lanes and items that pad a launch to whole vectors and groups.
 SMALL_ID_LIMIT = 2**31 - 2**16
@@ -92,3 +95,4 @@ class Compiled:
     unbounded: bool = False  # has a loop whose length is not known, so `cost` may be far too low
     sites: dict[int, Site] = field(default_factory=dict)  # by key; equal sites have equal keys in every kernel
     notes: tuple[Note, ...] = ()
+    threads: Size | None = None  # of a GPU's block, where that is not the tile because a thread runs several items

@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 from functools import lru_cache
 
+from ndrange.analysis.groups import observes_groups
 from ndrange.analysis.pointers import follows_pointers, parameter_effects
 from ndrange.backends.llvm import nvptx
 from ndrange.compiler import for_cpu, for_cuda, llvm
@@ -16,8 +17,6 @@ from ndrange.ir.clone import clone_module
 from ndrange.ir.text import print_module
 from ndrange.passes.simplify import simplify
 from ndrange.passes.specialize import resolve_features
-
-_GROUP_QUERIES = frozenset({ops.LOCAL_ID, ops.GROUP_ID, ops.LOCAL_SIZE, ops.NUM_GROUPS})
 
 # Some analyses recurse once per block. Python-to-Python calls use no C stack, so a high limit is safe.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
@@ -31,10 +30,8 @@ def _prepared(module: Module, name: str) -> Module:
 def kernel_traits(module: Module, name: str) -> Traits:
     functions = _prepared(module, name).functions
     kernel, instrs = functions[name], [instr for function in functions.values() for instr in function.instrs()]
-    values = (value for instr in instrs for value in instr.uses())
-    uses_local_memory = any(value.type.space == "local" for value in (*kernel.params, *values))
     requires_size = bool(kernel.signature and kernel.signature.required_local_size)
-    groups = uses_local_memory or requires_size or any(i.op in _GROUP_QUERIES or i.op.converges for i in instrs)
+    groups = requires_size or observes_groups(functions.values())
     rank = 1 + max((instr.attrs["dim"] for instr in instrs if instr.op in ops.POSITIONS), default=0)
     cooperative = any(instr.op is ops.PAUSE for instr in instrs)
     return Traits(groups, cooperative, *parameter_effects(kernel), rank, any(map(follows_pointers, functions.values())))
@@ -52,7 +49,7 @@ def optimized_text(module: Module, name: str, target: Target, facts: Facts) -> s
 
 def llvm_text(module: Module, name: str, target: Target, facts: Facts) -> tuple[str, Compiled]:
     """The kernel as LLVM text, and all but the code of what that compiles to."""
-    lowered = lower(_optimized(module, name, target, facts), name, facts.disjoint, target.kind == "cuda")
+    lowered = lower(_optimized(module, name, target, facts), name, facts.disjoint)
     if target.kind == "cuda":
         text, compiled = for_cuda.kernel_text(lowered, facts)
     else:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from math import gcd, prod
 
+from ndrange.analysis.groups import observes_groups
 from ndrange.analysis.loops import Loops
 from ndrange.analysis.waiting import may_spin
 from ndrange.backends.llvm import nvptx
@@ -12,7 +14,9 @@ from ndrange.compiler.gangs import barriers_agree
 from ndrange.compiler.pipeline import Lowered
 from ndrange.errors import UnsupportedError
 from ndrange.ir import Builder, Function, Instr, Space, Value, Variable, abi, compile_error, ops
+from ndrange.ir.clone import clone_function
 from ndrange.ir.graph import Graph
+from ndrange.passes.coarsen import coarsened
 from ndrange.passes.early_loads import load_early
 from ndrange.passes.leave_together import leave_together
 from ndrange.passes.lower_launch import lower_positions, return_unless, within_range
@@ -21,50 +25,88 @@ from ndrange.passes.place_private import private_bytes
 from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
 from ndrange.passes.unroll_partly import unroll_partly
-from ndrange.passes.use_ranges import narrow_counters
+from ndrange.passes.use_ranges import narrow_counters, use_ranges
 
 _MOST_STATIC_LOCAL_BYTES = 48 << 10
+_ITEMS_PER_THREAD, _FEWEST_THREADS = 4, 64
 _TILES: dict[int, Size] = {1: (256, 1, 1), 2: (32, 8, 1), 3: (32, 4, 2)}
 
 
 def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     """The text, and all but the code of what it compiles to."""
-    kernel, tile = lowered.kernel, facts.local_size or _TILES[facts.rank]
-    functions = [kernel, *lowered.callees]
-    local_bytes = _local_bytes(functions)
-    if facts.sub_group_size != nvptx.WARP_SIZE:
-        raise UnsupportedError(f"CUDA's sub-groups have {nvptx.WARP_SIZE} lanes, not {facts.sub_group_size}")
-    if local_bytes > _MOST_STATIC_LOCAL_BYTES:
-        message = f"`{kernel.name}` has {local_bytes:,} bytes of local arrays; CUDA allows {_MOST_STATIC_LOCAL_BYTES:,}"
-        raise compile_error(kernel.location, message, "make them smaller, or use dynamic local memory")
-    inner_loops = [loop for loop in Loops(Graph(kernel)).all if not loop.children]
-    computes = any(_spaces_read(i for block in loop.blocks for i in block.instrs) == {"local"} for loop in inner_loops)
-    agree = not lowered.callees and barriers_agree(kernel, facts)
-
-    def local_id(builder: Builder, dim: int) -> Value:
-        return builder.emit(ops.LOCAL_ID, dim=dim)
-
-    for function in functions:
+    local_bytes = _local_bytes([lowered.kernel, *lowered.callees])
+    _refuse_what_cuda_lacks(lowered.kernel, facts, local_bytes)
+    for function in (lowered.kernel, *lowered.callees):
         if lowered.recorder:
             insert_polls(function, may_spin)
         narrow_counters(function)
         simplify(function)
+    kernel, tile, threads = _spread_over_threads(lowered.kernel, facts)
+    functions = [kernel, *lowered.callees]
+    inner_loops = [loop for loop in Loops(Graph(kernel)).all if not loop.children]
+    computes = any(_spaces_read(i for block in loop.blocks for i in block.instrs) == {"local"} for loop in inner_loops)
+    agree = not lowered.callees and barriers_agree(kernel)
+    for function in functions:
         unroll_partly(function, _trips_per_block)
         simplify(function)
         share_addresses(function)
         load_early(function)
         has_room = local_bytes + 16 <= _MOST_STATIC_LOCAL_BYTES
-        on_fault = leave_together(function, has_room) if function is kernel else None
-        lower_checks(function, lowered.fault_words, on_fault)
+        lower_checks(function, lowered.fault_words, leave_together(function, has_room) if function is kernel else None)
     for function in (*functions, *lowered.helpers):
-        lower_positions(function, tile, facts.has_offset, local_id)
-    if facts.local_size is None:
-        return_unless(kernel, lambda builder: within_range(builder, tile, facts.small_ids, local_id))
+        lower_positions(function, tile, facts.has_offset, _local_id)
     simplify(kernel)
     name = nvptx.entry_name(kernel.name)
-    options = nvptx.KernelOptions(name, tile, lowered.block_bytes, facts.small_ids, facts.aligned, agree, computes)
+    options = nvptx.KernelOptions(name, threads, lowered.block_bytes, facts.small_ids, facts.aligned, agree, computes)
     text = nvptx.emit_module(kernel, lowered.callees, lowered.recorder, options)
-    return text, Compiled(b"", name, tile, _local_bytes(functions), private_bytes(kernel))
+    return text, Compiled(b"", name, tile, _local_bytes(functions), private_bytes(kernel), threads=threads)
+
+
+def _refuse_what_cuda_lacks(kernel: Function, facts: Facts, local_bytes: int) -> None:
+    if facts.sub_group_size != nvptx.WARP_SIZE:
+        raise UnsupportedError(f"CUDA's sub-groups have {nvptx.WARP_SIZE} lanes, not {facts.sub_group_size}")
+    if local_bytes > _MOST_STATIC_LOCAL_BYTES:
+        message = f"`{kernel.name}` has {local_bytes:,} bytes of local arrays; CUDA allows {_MOST_STATIC_LOCAL_BYTES:,}"
+        raise compile_error(kernel.location, message, "make them smaller, or use dynamic local memory")
+
+
+def _local_id(builder: Builder, dim: int) -> Value:
+    return builder.emit(ops.LOCAL_ID, dim=dim)
+
+
+def _spread_over_threads(kernel: Function, facts: Facts) -> tuple[Function, Size, Size]:
+    """The kernel for one thread, the tile, and the threads that run a tile.
+
+    With many items each thread takes several: a group then has fewer threads, or without groups the tile grows.
+    """
+    size, dim = facts.local_size or _TILES[facts.rank], facts.rank - 1
+    if facts.many_items and not observes_groups([kernel]):
+        tile = _scaled(size, dim, size[dim] * _ITEMS_PER_THREAD)
+        if coarse := coarsened(_within_range(clone_function(kernel), tile, facts), dim, size[dim], _ITEMS_PER_THREAD):
+            return _tidied(coarse), tile, size
+    elif facts.many_items:
+        dim = max((axis for axis in range(3) if size[axis] > 1), default=0)
+        items = gcd(size[dim], _ITEMS_PER_THREAD, prod(size) // _FEWEST_THREADS or 1)
+        threads = _scaled(size, dim, size[dim] // items)
+        if items > 1 and (coarse := coarsened(kernel, dim, threads[dim], items)):
+            return _tidied(coarse), size, threads
+    return kernel if facts.local_size else _within_range(kernel, size, facts), size, size
+
+
+def _scaled(size: Size, dim: int, extent: int) -> Size:
+    x, y, z = (extent if axis == dim else size[axis] for axis in range(3))
+    return x, y, z
+
+
+def _within_range(kernel: Function, tile: Size, facts: Facts) -> Function:
+    return_unless(kernel, lambda builder: within_range(builder, tile, facts.small_ids, _local_id))
+    return kernel
+
+
+def _tidied(kernel: Function) -> Function:
+    for apply in (simplify, use_ranges, simplify):
+        apply(kernel)
+    return kernel
 
 
 def _spaces_read(instrs: Iterable[Instr]) -> set[Space | None]:

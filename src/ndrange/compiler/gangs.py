@@ -71,14 +71,14 @@ def choose_layout(kernel: Function, facts: Facts, machine: Machine) -> Layout | 
     return why_not_in_step(first) or chooser.best(first)
 
 
-def barriers_agree(kernel: Function, facts: Facts) -> bool:
+def barriers_agree(kernel: Function) -> bool:
     """Whether all items that have not returned surely reach each barrier together."""
     if not any(instr.op is ops.BARRIER for instr in kernel.instrs()):
         return True
-    if not Loops(Graph(kernel)).reducible:
+    if (nodes := structure(clone_function(kernel))) is None:
         return False
-    layout = _Chooser(kernel, facts, Machine(frozenset())).lay_out(0, 1)
-    return not layout.shapes.divergent_barrier(layout.nodes)
+    shapes = Uniformity(nodes, 1, 2, 1, lambda instr: instr.op in (ops.LOCAL_ID, ops.GLOBAL_ID))
+    return not shapes.divergent_barrier(nodes)
 
 
 def why_not_in_step(layout: Layout) -> Note | None:

@@ -19,6 +19,7 @@ from ndrange.passes.defer_atomics import defer_atomics
 from ndrange.passes.expand_copies import expand_copies
 from ndrange.passes.flatten import flatten_branches
 from ndrange.passes.hoist_loads import hoist_loads
+from ndrange.passes.index_pointers import index_pointers
 from ndrange.passes.inline import inline_calls, reachable_functions
 from ndrange.passes.lower_launch import lower_parameters, lower_variables
 from ndrange.passes.lower_reports import RECORD_FAULT, fault_recorder, lower_prints, number_checks
@@ -41,12 +42,21 @@ def run(module: Module, function: Function, *passes: Pass) -> None:
 
 def prepare(source: Module, roots: list[str], external: Collection[str] = ()) -> Module:
     """A copy of what `roots` need, with the library linked, calls inlined and variables in SSA form."""
-    functions = {name: clone_function(source.functions[name]) for name in reachable_functions(source, roots)}
-    module = Module(functions, dict(source.variables))
+    module = copy_reachable(source, roots)
     link_library(module)
+    inline_and_promote(module, roots, external)
+    return module
+
+
+def copy_reachable(source: Module, roots: list[str]) -> Module:
+    functions = {name: clone_function(source.functions[name]) for name in reachable_functions(source, roots)}
+    return Module(functions, dict(source.variables))
+
+
+def inline_and_promote(module: Module, roots: list[str], external: Collection[str] = ()) -> None:
     inline_calls(module, roots, lambda function: run(module, function, promote_variables), external)
     for function in module.functions.values():
-        run(module, function, resolve_address_spaces, simplify)
+        run(module, function, resolve_address_spaces, simplify, index_pointers)
     return module
 
 
@@ -100,8 +110,7 @@ class Lowered:
         return key
 
 
-def lower(module: Module, name: str, disjoint: bool, items_know_ids: bool) -> Lowered:
-    """`items_know_ids` where any function can ask the hardware which item it runs for."""
+def lower(module: Module, name: str, disjoint: bool) -> Lowered:
     functions = [module.functions[each] for each in reachable_functions(module, [name])]
     kernel = module.functions[name]
     lowered = Lowered(kernel, functions[:-1], abi.parameter_offsets(param.type for param in kernel.params)[1])
@@ -114,7 +123,7 @@ def lower(module: Module, name: str, disjoint: bool, items_know_ids: bool) -> Lo
     for function in functions:
         lower_variables(function, offsets)
         lower_prints(function, lowered.site_key)
-        words = max(words, number_checks(function, lowered.site_key, not items_know_ids))
+        words = max(words, number_checks(function, lowered.site_key))
     if words:
-        lowered.recorder = module.functions[RECORD_FAULT] = fault_recorder(words, not items_know_ids)
+        lowered.recorder = module.functions[RECORD_FAULT] = fault_recorder(words)
     return lowered

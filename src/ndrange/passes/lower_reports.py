@@ -49,14 +49,14 @@ def _store_words(builder: Builder, start: Value, words: list[Value]) -> None:
         builder.emit(ops.STORE, builder.offset(start, 8 * position), word, align=8, volatile=True)
 
 
-def number_checks(function: Function, key_of: Callable[[Instr], int], with_ids: bool) -> int:
+def number_checks(function: Function, key_of: Callable[[Instr], int]) -> int:
     """Make the operands of each check, after its condition, what the recorder takes. Return the most of those."""
     most = 0
 
     def lower(builder: Builder, instr: Instr) -> None:
         nonlocal most
         if instr.op is ops.CHECK:
-            work_item = _work_item(builder) if with_ids else []
+            work_item = [builder.emit(ops.GLOBAL_ID, dim=dim) for dim in range(3)]
             instr.args = [instr.args[0], Const(I64, key_of(instr)), *work_item, *instr.args[1 : 1 + abi.FAULT_DETAILS]]
             most = max(most, len(instr.args) - 1)
 
@@ -64,14 +64,10 @@ def number_checks(function: Function, key_of: Callable[[Instr], int], with_ids: 
     return most
 
 
-def _work_item(builder: Builder) -> list[Value]:
-    return [builder.emit(ops.GLOBAL_ID, dim=dim) for dim in range(3)]
-
-
-def fault_recorder(words: int, with_ids: bool) -> Function:
+def fault_recorder(words: int) -> Function:
     """The function that stops the launch and, for the first item to call it, writes the record.
 
-    It takes the site, the item's ids if `with_ids`, and the details.
+    It takes the site, the item's ids and the details.
     """
     function = Function(RECORD_FAULT, [Block([Param(I64) for _ in range(words)])])
     builder = Builder(function)
@@ -80,11 +76,7 @@ def fault_recorder(words: int, with_ids: bool) -> Function:
     was_stopped = builder.emit(ops.ATOMIC_UPDATE, stop, Const(I32, 1), update="exchange", **_RELAXED)
     builder.branch(builder.emit(ops.EQ, was_stopped, Const(I32, 0)), first, done)
     builder.block = first
-    _store_words(
-        builder,
-        _field(builder, "report", "work_item"),
-        [*([] if with_ids else _work_item(builder)), *function.params[1:]],
-    )
+    _store_words(builder, _field(builder, "report", "work_item"), list(function.params[1:]))
     _store_words(builder, _field(builder, "report", "fault_site"), [function.params[0]])
     builder.jump(done)
     done.instrs.append(make(ops.RETURN))

@@ -7,19 +7,16 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-import numpy as np
-
 from ndrange.compiler.artifacts import Compiled, Facts, Traits
-from ndrange.compiler.cached import Unit, VariableBlock
+from ndrange.compiler.cached import Unit
 from ndrange.errors import UnsupportedError
 from ndrange.ir import abi
-from ndrange.runtime.allocation import Memory
 from ndrange.runtime.array import Array
 from ndrange.runtime.device import Device
-from ndrange.runtime.layout import HostArray, address_of
-from ndrange.runtime.queue import Queue
+from ndrange.runtime.layout import HostArray
 from ndrange.runtime.reports import register_sites
 from ndrange.runtime.resource import when_collected
+from ndrange.runtime.variables import Variables
 
 if TYPE_CHECKING:
     from ndrange.runtime.launcher.plan import PlanWriter
@@ -47,6 +44,7 @@ class Variant:
 
     def __init__(self, device: Device, compiled: Compiled, facts: Facts) -> None:
         self.facts, self.tile, self.local_bytes = facts, compiled.tile, compiled.local_bytes
+        self.threads = compiled.threads or compiled.tile
         self._sites = register_sites(compiled.sites)
         check_local_memory(compiled.local_bytes, device)
         self.function = device.adapter.load(compiled)
@@ -56,35 +54,6 @@ class Variant:
 def check_local_memory(nbytes: int, device: Device) -> None:
     if nbytes > (limit := device.properties.local_memory_bytes):
         raise ValueError(f"a group needs {nbytes:,} bytes of local memory, and {device} has {limit:,}")
-
-
-class Variables:
-    """A program's block of variables on each device, made on first use."""
-
-    def __init__(self, block: VariableBlock) -> None:
-        self.block = block
-        self._memories: dict[Device, Memory] = {}
-
-    def address(self, queue: Queue) -> int:
-        if not self.block.size:
-            return 0
-        if queue.device not in self._memories:
-            self._memories.setdefault(queue.device, self._initialize(queue))
-        memory = self._memories[queue.device]
-        memory.users.add(queue.open_channel().token)
-        return abi.align_up(memory.address, self.block.align)
-
-    def _initialize(self, queue: Queue) -> Memory:
-        memory = Memory(queue.device, self.block.size + self.block.align, "device")
-        start, image = abi.align_up(memory.address, self.block.align), np.zeros(self.block.size, np.uint8)
-        pointers = {offset: (start + target).to_bytes(8, "little") for offset, target in self.block.pointers.items()}
-        for offset, data in (*self.block.data.items(), *pointers.items()):
-            image[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
-        channel = queue.open_channel()
-        with channel.lock:
-            channel.stream.copy(start, address_of(image), image.nbytes)
-            channel.stream.synchronize()
-        return memory
 
 
 class Code:
@@ -104,6 +73,13 @@ class Code:
     @property
     def sub_group_size(self) -> int:
         return self.signature.sub_group_size or Facts().sub_group_size
+
+    @functools.cached_property
+    def has_inner_pointers(self) -> bool:
+        """Whether a struct that is passed by value holds a pointer, of which a launch knows nothing."""
+        arguments = self.signature.arguments
+        pointers = sum(parameter.kind == "pointer" for parameter in self.parameters)
+        return bool(arguments) and pointers > sum(argument.kind != "value" for argument in arguments)
 
     def variant(self, device: Device, facts: Facts) -> Variant:
         return recall(self._variants, (device, facts), lambda: self._compile(device, facts), MAX_VARIANTS)

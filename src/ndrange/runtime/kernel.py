@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -19,9 +19,10 @@ from ndrange.runtime.geometry import Geometry, group_shape, max_group_size, read
 from ndrange.runtime.launch import Launch, allocations_of, cautious_facts, total_local_memory
 from ndrange.runtime.launcher import Plans, objects
 from ndrange.runtime.queue import Queue, checked_queue, default_queue
-from ndrange.runtime.resource import Resource
+from ndrange.runtime.resource import Resource, read_handle
 
 if TYPE_CHECKING:
+    from ndrange.runtime.native import NativeLaunch
     from ndrange.runtime.program import Program
 
 _GEOMETRY_KEYWORDS = {"global_size", "num_groups", "local_size", "global_offset", "local_memory", "cooperative"}
@@ -65,6 +66,7 @@ class Kernel(Resource):
     def __init__(self, binder: Binder, program: Program | None = None) -> None:
         self.name, self.signature, self.program = binder.name, binder.signature, program
         self._binder: Binder | None = binder
+        self._exported: set[object] = set()  # the variants whose handles were given out
         self._plans = binder.plans
         self._specialized: tuple[object, Size] | None = None
         self._plans.attach(self)
@@ -88,7 +90,7 @@ class Kernel(Resource):
         if others:
             wait_for = (*wait_for, *(Event.now(other) for other in others if not other.open_channel().recording))
         event = queue.submit(command, wait_for)
-        if isinstance(command, Launch) and not wait_for:
+        if isinstance(command, Launch) and not (wait_for or queue.context.layers):
             self._plans.learn(command, arguments, keywords)
             self._plans.attach(self)
         return event
@@ -154,7 +156,60 @@ class Kernel(Resource):
         fits = total_local_memory(variant, local_memory) <= device.properties.local_memory_bytes
         return variant.function.resident_groups(local_memory) if fits else 0
 
+    @classmethod
+    def from_native(
+        cls,
+        handle: int,
+        device: Device | str | None = None,
+        *,
+        parameters: Sequence[Any] | None = None,
+        owned: bool = False,
+    ) -> Kernel:
+        """From the handle of an open kernel of ours, or from a `CUfunction` with `parameters` such as these:
+
+        `["float32*", "const float32*", "void*", "int32", np.dtype("i4,f4")]`
+        """
+        from ndrange.runtime.native import exported_kernels, foreign_binder
+
+        known = exported_kernels.get(read_handle(handle))
+        if known is not None and known._binder is not None:
+            kernel = cls(known._binder, known.program)
+            kernel._specialized, kernel._exported = known._specialized, set(known._exported)
+            return kernel
+        if owned:
+            raise ValueError("a native function belongs to its module: give that to `Program.from_native`")
+        return cls(foreign_binder(f"{handle:#x}", handle, parameters, find_device(device), None))
+
+    @property
+    def native_handle(self) -> int:
+        """That on the default device."""
+        return self.native_handle_on()
+
+    def native_handle_on(self, device: Device | str | None = None) -> int:
+        """On CUDA, the `CUfunction` that `info` describes. On the CPU, a number that is good only for `from_native`."""
+        from ndrange.runtime.native import exported_kernels
+
+        device = find_device(device)
+        code, local_size = self._describe(device)
+        variant = code.variant(device, cautious_facts(code, local_size))
+        self._exported.add(variant)
+        exported_kernels[variant.function.handle] = self
+        return variant.function.handle
+
+    def native_launch(self, /, *arguments: Any, **keywords: Any) -> NativeLaunch:
+        """Check and pack a call as a launch would, for someone else to launch through the driver."""
+        from ndrange.runtime.native import NativeLaunch
+
+        queue, _ = _choose_queue(keywords.get("queue"), (*arguments, *keywords.values()))
+        launch = self.prepare(arguments, keywords, queue)
+        if queue.device.kind == "cpu" or not isinstance(launch, Launch) or launch.stages or launch.is_split:
+            raise ValueError("a native launch needs a GPU, arrays that are on it, and a size that fills one grid")
+        variant, binding = launch.variant, launch.binding
+        handle, block = variant.function.handle, bytes(binding.block)
+        return NativeLaunch(handle, block, launch.tiles, variant.threads, binding.local_memory, launch)
+
     def close(self) -> None:
+        self._exported.clear()
         self._binder, self._plans, self.program = None, Plans(), None
 
     def __reduce__(self) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ndrange.adapters.protocol import Stream
-from ndrange.compiler.artifacts import Facts, Size
+from ndrange.compiler.artifacts import MANY_ITEMS, Facts, Size
 from ndrange.errors import UnsupportedError
 from ndrange.ir import abi
 from ndrange.runtime.allocation import Allocation
@@ -94,6 +94,10 @@ class Launch(Command):
             struct.pack_into("<Q", self.binding.block, pointer.offset, addresses[-1])
         return addresses
 
+    @property
+    def weighs_items(self) -> bool:
+        return self.device.kind != "cpu" and not self.geometry.cooperative
+
     def _facts(self, addresses: Sequence[int]) -> Facts:
         code, geometry = self.binding.code, self.geometry
         spans = [(span_of(pointer.layout), pointer.written) for pointer in self.binding.pointers]
@@ -108,6 +112,7 @@ class Launch(Command):
             sub_group_size=code.sub_group_size,
             has_offset=any(geometry.offset),
             small_ids=geometry.small_ids,
+            many_items=self.weighs_items and math.prod(geometry.global_size) >= MANY_ITEMS,
             disjoint=self.is_disjoint and not code.has_inner_pointers,
             aligned=self.is_aligned and not code.has_inner_pointers,
         )

@@ -106,7 +106,7 @@ class CpuStream(Stream):
 
     def _submit(self, function: int, block: bytearray, tiles: Size, cooperative: bool = False) -> None:
         block = block if self._recording is None else block.copy()
-        command = _COMMAND.pack(function, _address(block), len(block), *tiles, 1, 1, 1, 0, cooperative, False)
+        command = _COMMAND.pack(function, _address(block), len(block), *tiles, *(1,) * 6, 0, cooperative, False)
         if self._recording is None:
             self.check(self.pool.start().submit(self.handle, command))
         else:

@@ -64,10 +64,15 @@ def _native_submit() -> int:
 
 
 class GpuFunction:
+    offsets: tuple[int, ...] = (0,)  # of its parameters in a launch's block
+
     def __init__(self, adapter: GpuAdapter, compiled: Compiled) -> None:
-        self._adapter, self._context, self.tile = adapter, adapter.context, compiled.tile
-        self._module = self._load(compiled.code)
-        self.handle: int = self._context.get("get_function", c_void_p, self._module, compiled.entry.encode())
+        self._adapter, self._context, self.threads = adapter, adapter.context, compiled.threads or compiled.tile
+        self.module = self._load(compiled.code)
+        self.handle: int = self._context.get("get_function", c_void_p, self.module, compiled.entry.encode())
+        self._describe()
+
+    def _describe(self) -> None:
         self.max_group_size = self._attribute("function_max_threads")
         self.private_bytes = self._attribute("function_private_bytes")
         self._dynamic_limit = self._attribute("function_max_dynamic_shared")
@@ -96,11 +101,31 @@ class GpuFunction:
         if not self._adapter.properties.cooperative:
             return 0
         self.allow(local_memory)
-        per_unit: int = self._context.get("occupancy", c_int, self.handle, math.prod(self.tile), local_memory)
+        per_unit: int = self._context.get("occupancy", c_int, self.handle, math.prod(self.threads), local_memory)
         return per_unit * self._adapter.properties.compute_units
 
     def close(self) -> None:
-        self._context.release("unload_module", self._module)
+        self._context.release("unload_module", self.module)
+
+
+class ForeignFunction(GpuFunction):
+    def __init__(self, adapter: GpuAdapter, handle: int, tile: Size, spans: list[tuple[int, int]]) -> None:
+        self._adapter, self._context, self.handle, self.threads = adapter, adapter.context, handle, tile
+        self.offsets = tuple(offset for offset, _ in spans)
+        self._describe()
+        given = [size for _, size in spans]
+        if "parameter_info" in self._context.driver.functions and (sizes := self._parameter_sizes()) != given:
+            raise ValueError(f"the function's parameters have {sizes} bytes, and those given have {given}")
+
+    def _parameter_sizes(self) -> list[int]:
+        sizes: list[int] = []
+        offset, size = ctypes.byref(c_size_t()), c_size_t()
+        while not self._context.status("parameter_info", self.handle, len(sizes), offset, ctypes.byref(size)):
+            sizes.append(size.value)
+        return sizes
+
+    def close(self) -> None:
+        """It belongs to its module."""
 
 
 class GpuMarker(Marker):
@@ -179,8 +204,9 @@ class GpuStream(Stream):
     def launch(self, function: Function, block: bytearray, tiles: Size, local_memory: int, cooperative: bool) -> None:
         assert isinstance(function, GpuFunction)
         function.allow(local_memory)
-        parameters = (c_void_p * 1)(ctypes.addressof(ctypes.c_char.from_buffer(block)))
-        arguments = (function.handle, *tiles, *function.tile, local_memory, self.handle, parameters)
+        start = ctypes.addressof(ctypes.c_char.from_buffer(block))
+        parameters = (c_void_p * len(function.offsets))(*(start + offset for offset in function.offsets))
+        arguments = (function.handle, *tiles, *function.threads, local_memory, self.handle, parameters)
         if cooperative:
             self._context.call("launch_cooperative", *arguments)
         else:
@@ -264,6 +290,7 @@ class GpuAdapter(Adapter):
             advice=frozenset(driver.api.advice if self.pages_on_demand else ()),
             cooperative=bool(attribute("cooperative_launch")),
             concurrent_queues=bool(attribute("concurrent_kernels")),
+            native_graphs=True,
             max_pitch=attribute("max_pitch"),
         )
 
@@ -320,6 +347,28 @@ class GpuAdapter(Adapter):
 
     def adopt_recording(self, handle: int, stream: Stream, owned: bool) -> GpuRecording:
         return GpuRecording(self.context, handle, stream.handle, owned)
+
+    def module_of(self, function: Function) -> int:
+        assert isinstance(function, GpuFunction)
+        return function.module
+
+    def check_module(self, handle: int) -> None:
+        if not handle:
+            raise ValueError("the handle of the module is null")
+
+    def find_function(self, module: int, name: str) -> int:
+        function = c_void_p()
+        status = self.context.status("get_function", ctypes.byref(function), module, name.encode())
+        if status == self._driver.constants["not_found"]:
+            raise ValueError(f"no kernel {name!r} in the module; one in C++ goes by its mangled name")
+        self._driver.check(status, "get_function")
+        return function.value or 0
+
+    def unload_module(self, module: int) -> None:
+        self.context.release("unload_module", module)
+
+    def adopt_function(self, handle: int, tile: Size, spans: list[tuple[int, int]]) -> GpuFunction:
+        return ForeignFunction(self, handle, tile, spans)
 
     def order_streams(self, first: int, then: int) -> None:
         marker = GpuMarker.place(self.context, first, timed=False)

@@ -91,7 +91,7 @@ class _Access:
             return self._windows(windows, firsts, self.mask) if windows.dense else self._scattered()
 
         if windows.span > 1:
-            self.prefetcher.fetch_beyond(self.pointer, firsts, windows.span * self.size)
+            self.prefetcher.fetch_beyond(self.first, firsts, windows.span * self.size)
         masks_are_cheap = self.machine.avx512 or (self.machine.width == 8 and self.loads and self.size >= 4)
         if self.mask is None or windows.span == 1:
             return self._windows(windows, firsts, self.mask)

@@ -1,4 +1,4 @@
-"""Fetches ahead where the hardware will not: it follows only short strides."""
+"""Fetches ahead where the hardware will not: it follows only short strides, and only a few streams at once."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ class Prefetcher:
         self._loops: list[Strides] = []
         pure = {node for node in descendants(nodes) if isinstance(node, Instr) and node.op.pure}
         self._group_ids = {instr for instr in pure if instr.op is ops.GROUP_ID and instr.attrs["dim"] == 0}
+        self._repeated = {part for node in nodes if isinstance(node, Loop) for part in descendants(node.nodes)}
         self._groups = Strides(pure if any(map(has_barrier, nodes)) else (), {}, self._group_ids)
 
     @contextmanager
@@ -32,23 +33,24 @@ class Prefetcher:
         yield
         self._loops.pop()
 
-    def fetch_beyond(self, pointer: Value, firsts: Sequence[Operand], nbytes: int) -> None:
-        """`firsts` start the spans, of `nbytes` each, that the gang accesses through `pointer` now."""
-        if pointer.type.space == "global" and (ahead := self._distance(pointer, firsts[0])):
+    def fetch_beyond(self, access: Instr, firsts: Sequence[Operand], nbytes: int) -> None:
+        """`firsts` start the spans, of `nbytes` each, that `access` touches now."""
+        if access.args[0].type.space == "global" and (ahead := self._distance(access, firsts[0])):
             flags = [integer(flag, 32) for flag in (0, 3, 1)]  # to be read, kept close, and data
             for first in firsts[:: max(1, _CACHE_LINE // nbytes)]:
                 self.writer.call("void", "llvm.prefetch.p0", self.writer.offset(first, ahead), *flags)
 
-    def _distance(self, pointer: Value, first: Operand) -> Operand | None:
-        w, shape = self.writer, self.gang.shapes[pointer]
+    def _distance(self, access: Instr, first: Operand) -> Operand | None:
+        w, pointer, shape = self.writer, access.args[0], self.gang.shapes[access.args[0]]
         here = w.cast("ptrtoint", first, "i64")
         if self._loops and abs(self._loops[-1].of(pointer) or 0) >= _LEAP:
             previous = w.alloca("i64", initial=integer(0))
             step = w.binary("sub", here, w.load("i64", previous))
             w.store(here, previous)
             return w.binary("mul", step, _TRIPS_AHEAD)
+        shortest = 1 if self.gang.width <= shape.run < self.gang.lanes and access not in self._repeated else _LEAP
         stride = abs(self._groups.of(pointer) or 0)
-        if shape.level != VARYING and not self._loops and stride >= _LEAP:
+        if shape.level != VARYING and not self._loops and stride >= shortest:
             return w.binary("sub", w.cast("ptrtoint", self._in_later_group(pointer), "i64"), here)
         return None
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from ndrange.runtime.event import Event
 from ndrange.runtime.launch import Launch
 from ndrange.runtime.launcher import objects
+from ndrange.runtime.launcher.prebuild import prebuild
 
 if TYPE_CHECKING:
     from ndrange.runtime.launcher.plan import Plan
@@ -44,6 +45,9 @@ class Plans(list["Plan"]):
         """The first launch gets no plan, so a program that launches once does not wait for the launcher to load."""
         self._misses += 1
         if self._misses == 1 or (self._misses > EAGER_MISSES and self._misses % MISSES_PER_PLAN):
+            return
+        if prebuild.is_under_way():
+            self._misses = 1
             return
         from ndrange.runtime.launcher.plan import write_plan
 

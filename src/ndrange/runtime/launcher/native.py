@@ -158,13 +158,15 @@ def _take_steps(plan_address: Any, arguments: Any, frame: Any) -> Any:
 def _count_tiles(plan: Any, frame: Any) -> Any:
     command, header = pointer(frame, COMMAND)[0], pointer(frame + tables.BLOCK, abi.HEADER)[0]
     command.block = frame + tables.BLOCK
+    items = 1
     for axis in range(plan.rank):
         size = header.global_size[axis] * plan.scale[axis]
+        items *= size
         if np.uint32(size) % np.uint32(plan.multiple[axis]) != 0:
             return False
         header.global_size[axis] = size
         command.tiles[axis] = np.int64(np.uint32(size - 1) // np.uint32(command.tile[axis])) + 1
-    return True
+    return plan.fewest_items <= items <= plan.most_items
 
 
 def _has_names(names: Any, expected: Any) -> Any:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ndrange.adapters.protocol import COMMAND, Shortcut
-from ndrange.compiler.artifacts import SMALL_ID_LIMIT
+from ndrange.compiler.artifacts import MANY_ITEMS, SMALL_ID_LIMIT
 from ndrange.ir import abi
 from ndrange.runtime.allocation import Allocation, Memory
 from ndrange.runtime.array import Array
@@ -254,7 +254,7 @@ class PlanWriter:
         scale = self._guard_geometry()
         self._guard_queue()
         command = (launch.variant.function.handle, 0, len(binding.block), launch.tiles, launch.variant.tile)
-        options = (binding.local_memory, geometry.cooperative, launch.blocking)
+        options = (launch.variant.threads, binding.local_memory, geometry.cooperative, launch.blocking)
         frame = np.array((*command, *options), COMMAND).tobytes() + binding.block
         fields = {
             "positional_count": len(self.positional),
@@ -265,6 +265,8 @@ class PlanWriter:
             "rank": geometry.rank,
             "scale": scale,
             "multiple": (1, 1, 1) if geometry.picked else geometry.local_size,
+            "fewest_items": MANY_ITEMS * launch.facts.many_items,
+            "most_items": MANY_ITEMS - 1 if launch.weighs_items and not launch.facts.many_items else 2**63 - 1,
             "submit": shortcut.submit,
             "state": shortcut.state,
             "acquire": self.keep(channel.lock.acquire),
@@ -300,7 +302,7 @@ def write_plan(
     is_plain = not (launch.stages or launch.is_split or launch.queue.profile) and launch.geometry.small_ids
     arrays = [pointer.array for pointer in binding.pointers if isinstance(pointer.array, Array)]
     has_loans = not all(isinstance(array.allocation.memory, Memory) for array in arrays)
-    if channel is None or channel.layers or channel.recording or is_large or has_loans or not is_plain:
+    if channel is None or channel.recording or is_large or has_loans or not is_plain:
         return None
     if (shortcut := channel.stream.shortcut()) is None or (launch.blocking and not shortcut.can_block):
         return None

@@ -69,6 +69,8 @@ PLAN = np.dtype(
         ("rank", "i8"),
         ("scale", "i8", 3),  # from what the steps wrote as the global size to the real one
         ("multiple", "i8", 3),  # what must divide that
+        ("fewest_items", "i8"),  # the launches that the variant was tuned for
+        ("most_items", "i8"),
         ("submit", "i8"),
         ("state", "i8"),
         ("acquire", "i8"),  # the queue's lock, if free
