@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+from typing import Any
 
 
 class Error(Exception):
@@ -37,6 +38,12 @@ class KernelError(Error):
         self.work_item = work_item
         self.index = index
         self.shape = shape
+
+
+class SanitizerError(KernelError):
+    """The sanitizers found faults. The attributes of `KernelError` are those of the first of `findings`."""
+
+    findings: list[Any]
 
 
 class UnsupportedError(Error):

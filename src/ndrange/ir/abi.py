@@ -40,6 +40,7 @@ REPORT = np.dtype(
         ("fault_site", "u8"),
         ("work_item", "i8", 3),
         ("details", "i8", FAULT_DETAILS),
+        ("findings", "u8"),  # set when a sanitizer has recorded something in memory of its own
         ("print_overflowed", "u8"),
         ("printed", "u8", PRINT_WORDS),
     ]

@@ -216,7 +216,7 @@ CHECK = _op(
     "i1 ...",
     "kind message",
     doc="Faults unless the condition holds. Kind `index` has the i64 indices, then the shape; `assert` and `division`"
-    " have no further operands.",
+    " have no further operands; a `finding` has i64 details that a sanitizer explains.",
 )
 PRINT = _op(
     "print",

@@ -222,7 +222,7 @@ _ATTRIBUTES: dict[str, Callable[[Any], bool]] = {
     "dim": _one_of((0, 1, 2)),
     "dtypes": _tuple_of(str),
     "field": _one_of(abi.HEADER.names or ()),
-    "kind": _one_of(("index", "assert", "division")),
+    "kind": _one_of(("index", "assert", "division", "finding")),
     "order": _one_of(ops.ORDERS),
     "returns": _tuple_of(Type),
     "scope": _one_of(ops.SCOPES),
@@ -248,6 +248,8 @@ def _valid_update(instr: Instr) -> bool:
 
 def _valid_check(instr: Instr) -> bool:
     details = instr.args[1:]
+    if instr.attrs["kind"] == "finding":
+        return len(details) <= abi.FAULT_DETAILS and all(arg.type is I64 for arg in details)
     if instr.attrs["kind"] != "index":
         return not details
     return len(details) % 2 == 0 and len(details) <= abi.FAULT_DETAILS and all(arg.type is I64 for arg in details)

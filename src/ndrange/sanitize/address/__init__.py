@@ -1,0 +1,1 @@
+"""The address sanitizer: bounds, lifetimes, alignment and leaks. It keeps nothing per byte."""
