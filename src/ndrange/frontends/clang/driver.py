@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import itertools
 import os
 import re
 import subprocess
@@ -33,7 +34,7 @@ _ARGUMENTS = (
     "-ferror-limit",
     "20",
 )
-_ERROR = re.compile(r"^(.*?):(\d+):\d+: (?:fatal )?error: ", re.MULTILINE)
+_ERROR = re.compile(r"^(.*?):(\d+):\d+: (?:fatal error|error|note): ", re.MULTILINE)
 _MAKE_WORD = re.compile(r"(?:\\[ #]|\S)+")
 _MAKE_ESCAPE = re.compile(r"\\([ #])|\$(\$)")
 
@@ -63,7 +64,10 @@ def run_clang(source: bytes, file: str, arguments: Sequence[str]) -> Output:
 
 
 def _failure(log: str, file: str) -> CompileError:
-    first = _ERROR.search(log)
+    """For an error inside a header of ours or of zig's, a note tells which of the user's lines led there."""
+    places = list(itertools.dropwhile(lambda place: place[0].endswith("note: "), _ERROR.finditer(log)))
+    first = next((place for place in places if not place[1].startswith((HEADERS, ZIG_LIBRARY))), None)
+    first = first or next(iter(places), None)
     return CompileError(log, first[1], int(first[2])) if first else CompileError(log, file)
 
 

@@ -108,7 +108,7 @@ class DebugInfo:
     def lanes(self, type: str | None) -> int:
         node = self._resolve(type)
         if node.get("tag") in _RECORDS and (dtype := self.dtype(type)) is not None and dtype.shape:
-            return dtype.shape[0]
+            return int(dtype.shape[0])
         return self._extents(node)[0] if _is_vector(node) else 1
 
     def dtype(self, type: str | None) -> np.dtype[Any] | None:

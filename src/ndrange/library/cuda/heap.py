@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ndrange import language as nd
-from ndrange.language.primitives import address, op
+from ndrange.language.primitives import address, op, pointer
 
 _LISTS = 64
 _HEADER = 2
@@ -29,7 +29,8 @@ def allocate(heap: Any, heap_bytes: Any, nbytes: Any) -> Any:
     return heap + int(position) if position else op("int_to_ptr", 0, dtype=np.uint64, to="generic")
 
 
-def release(heap: Any, block: Any) -> None:
+def release(heap: Any, start: Any) -> None:
+    block = pointer(start, np.uint64)
     if address(block):
         position, size = (address(block) - address(heap)) >> 3, int(block[-2])
         head, done = nd.atomic.load(heap, size), False

@@ -35,6 +35,7 @@ _STANDARD_MACROS = (
 _DIALECT = (
     "-x", "cuda", "-std=c++17", "-fgnuc-version=4.2.1", "-fdeclspec", "-fcxx-exceptions", "-fexceptions",
     "-target-sdk-version=12.0", "-Wno-register", "-Wno-c++11-narrowing", "-Wno-reserved-user-defined-literal",
+    "-Wno-pragma-once-outside-header",
 )  # fmt: skip
 _DEVICE = (
     "-triple", "nvptx64-nvidia-cuda", "-fcuda-is-device", "-target-cpu", "sm_80", "-target-feature", "+ptx80",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ndrange.frontends.builtins import Operand
 from ndrange.frontends.builtins.conversions import convert
@@ -175,7 +175,7 @@ def _trap(registers: Registers, match: re.Match[str], operands: list[str]) -> No
 
 @_handles(r"bar(?:rier)?(?:\.cta)?\.sync(?:\.aligned)?", everywhere=True)
 def _barrier(registers: Registers, match: re.Match[str], operands: list[str]) -> None:
-    if len(operands) != 1:  # with a count, it is for a part of the block
+    if operands != ["0"]:  # The others are for parts of a block.
         raise UnknownPtxError
     registers.builder.emit(ops.BARRIER)
 
@@ -211,7 +211,7 @@ def _compare(registers: Registers, match: re.Match[str], operands: list[str]) ->
     )
     target, left, right = operands
     sides = [Operand([registers.read(side, code)], code) for side in (left, right)]
-    registers.write(target, *emit_named(registers.builder, ["cuda.bits.compare", test], sides, [I1]))
+    registers.write(target, emit_named(registers.builder, ["cuda.bits.compare", test], sides, [I1])[0])
 
 
 @_handles(r"cvt(?:\.(?P<r>r[nzmp])(?P<whole>i)?)?(?P<sat>\.sat)?\.(?P<to>[usf](?:8|16|32|64))<any>")
@@ -245,7 +245,7 @@ def _shared_address(registers: Registers, match: re.Match[str], operands: list[s
         )
 
 
-def _ordering(match: re.Match[str]) -> dict[str, str]:
+def _ordering(match: re.Match[str]) -> dict[str, Any]:
     return {"order": _ORDERS.get(match["order"], match["order"]), "scope": _SCOPES[match["scope"]]}
 
 
@@ -259,7 +259,7 @@ def _access(registers: Registers, match: re.Match[str], operands: list[str]) -> 
     type, names, start = type_of(code), elements(values), registers.address(address, match["space"])
     for place, name in enumerate(names):
         pointer, plain = builder.offset(start, place * type.size), not match["order"]
-        attributes: dict[str, object] = {"align": alignment_at(len(names) * type.size, place * type.size)}
+        attributes: dict[str, Any] = {"align": alignment_at(len(names) * type.size, place * type.size)}
         attributes |= {"volatile": True} if match["volatile"] or (match["past"] and not stores) else {}
         attributes = attributes if plain else {**_ordering(match)}
         if stores:
@@ -279,7 +279,7 @@ def _atomic(registers: Registers, match: re.Match[str], operands: list[str]) -> 
         raise UnknownPtxError
     if update in ("min", "max") or code[0] == "f":
         update = code[0].replace("i", "s") + update
-    named = {} if update == "cas" else {"update": _UPDATES.get(update, update)}
+    named: dict[str, Any] = {} if update == "cas" else {"update": _UPDATES.get(update, update)}
     registers.write(
         target, builder.emit(ops.ATOMIC_UPDATE if named else ops.ATOMIC_CAS, *values, **named, **_ordering(match))
     )
@@ -317,7 +317,7 @@ def _load_matrices(registers: Registers, match: re.Match[str], operands: list[st
     for number, target in enumerate(elements(targets)):
         words = ["cuda.matrices.load", "transposed" if match["trans"] else "plain"]
         registers.write(
-            target, *emit_named(registers.builder, words, [row, Operand([Const(I32, number)], "i4")], [I32])
+            target, emit_named(registers.builder, words, [row, Operand([Const(I32, number)], "i4")], [I32])[0]
         )
 
 

@@ -42,5 +42,5 @@ def emit_named(
 
 def _library_type(operand: Operand) -> str:
     if operand.value.type.kind == "pointer":
-        return f"{operand.value.type.space}*{operand.code}"
+        return f"{operand.value.type.space}*{operand.code or 'u1'}"
     return operand.code + f"x{operand.lanes}" * (operand.lanes > 1)

@@ -57,7 +57,7 @@ __ND_DEVICE void *malloc(size_t bytes) {
     return __nd<void *>("cuda.heap.allocate", __ndrange::heap<NDRANGE_HEAP_BYTES>(), size_t(NDRANGE_HEAP_BYTES), bytes);
 }
 __ND_DEVICE void free(void *block) {
-    __nd<void>("cuda.heap.release", __ndrange::heap<NDRANGE_HEAP_BYTES>(), (__ndrange::u64 *)block);
+    __nd<void>("cuda.heap.release", __ndrange::heap<NDRANGE_HEAP_BYTES>(), block);
 }
 
 #define __ND_ALLOCATORS(new, delete)                                                                                   \
