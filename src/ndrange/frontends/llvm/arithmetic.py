@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ndrange.frontends.llvm.scope import FLAGS, Scope, cast_space, handles
 from ndrange.frontends.llvm.shapes import WIDE, Shape, starts_shape
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError
@@ -260,9 +262,18 @@ def _shuffle(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
 def _member(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
     shape, values = scope.operand(tokens)
     inserted = scope.operand(tokens)[1] if opcode == "insertvalue" else None
-    start = 0
+    indices = []
     while not tokens.finished:
-        *earlier, (_, shape) = shape.members()[: int(tokens.pop()) + 1]
-        start += sum(len(member.leaves) for _, member in earlier)
-    end = start + len(shape.leaves)
+        indices.append(int(tokens.pop()))
+    start, end = member_span(shape, indices)
     return values[start:end] if inserted is None else values[:start] + inserted + values[end:]
+
+
+def member_span(shape: Shape, indices: Iterable[int]) -> tuple[int, int]:
+    """Where the scalars of a nested member start and end among those of the whole."""
+    start = 0
+    for index in indices:
+        members = shape.members()
+        start += sum(len(member.leaves) for _, member in members[:index])
+        shape = members[index][1]
+    return start, start + len(shape.leaves)

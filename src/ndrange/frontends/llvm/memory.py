@@ -29,12 +29,19 @@ def _alloca(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
 
 @handles("getelementptr")
 def _address(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
-    builder = scope.builder
-    attributes = {"nsw": True} if "inbounds" in tokens.take(FLAGS) else {}
-    shape = Shape(0, 1, element=scope.shape(tokens))
-    (pointer,), offset = scope.operand(tokens)[1], 0
+    in_bounds, shape = "inbounds" in tokens.take(FLAGS), scope.shape(tokens)
+    (pointer,), indices = scope.operand(tokens)[1], []
     while not tokens.finished:
         index_shape, (index, *_) = scope.operand(tokens)
+        is_constant = isinstance(index, Const)
+        indices.append(index if is_constant else sign_filled(scope.builder, index, index_shape.leaves[0][1].bits))
+    return [element_address(scope.builder, pointer, Shape(0, 1, element=shape), indices, in_bounds)]
+
+
+def element_address(builder: Builder, pointer: Value, shape: Shape, indices: list[Value], in_bounds: bool) -> Value:
+    """Step into the `shape` at `pointer`, once for each signed index."""
+    attributes, offset = {"nsw": True} if in_bounds else {}, 0
+    for index in indices:
         if shape.element is None:
             assert isinstance(index, Const)
             start, shape = shape.fields[index.bits]
@@ -44,11 +51,11 @@ def _address(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
         if isinstance(index, Const):
             offset += index.signed * shape.size
             continue
-        index = builder.resize(sign_filled(builder, index, index_shape.leaves[0][1].bits), I64, signed=True)
+        index = builder.resize(index, I64, signed=True)
         if shape.size != 1:
             index = builder.emit(ops.MUL, index, Const(I64, shape.size), type=I64, **attributes)
         pointer = builder.emit(ops.PTR_ADD, pointer, index, type=pointer.type)
-    return [builder.offset(pointer, offset)]
+    return builder.offset(pointer, offset)
 
 
 @handles("load")
