@@ -5,8 +5,10 @@ import tempfile
 import pytest
 
 import ndrange as nd
+from ndrange.runtime.launcher.prebuild import prebuild
 
 os.environ.setdefault("NDRANGE_VERIFY", "1")
+prebuild.give_up()  # so that a third launch is always a native one
 
 
 def pytest_configure(config):

@@ -5,93 +5,20 @@ import numpy as np
 import pytest
 
 import ndrange as nd
-
-RECORD = np.dtype([("id", "i2"), ("position", "f4", 3)])
-VIEWS = [np.s_[1], np.s_[:, ::2], np.s_[::-1, 1:4], np.s_[..., None], np.s_[2, 3], np.s_[:0]]
-
-
-@pytest.mark.parametrize(
-    ("dtype", "value"), [("u1", 7), ("f2", 1.5), ("i4", -2), ("f8", 0.1), ("c16", 1 - 2j), (RECORD, (3, (1, 2, 3)))]
-)
-def test_full_and_zeros(queue, dtype, value):
-    expected = np.zeros((5, 201), dtype)
-    assert np.array_equal(nd.zeros((5, 201), dtype, queue=queue).numpy(), expected)
-    expected[...] = value
-    assert np.array_equal(nd.full((5, 201), value, dtype, queue=queue).numpy(), expected)
-
-
-@pytest.mark.parametrize("index", VIEWS, ids=str)
-def test_views_read_and_write_like_numpy(any_queue, index):
-    host = np.arange(24, dtype=np.int32).reshape(4, 6)
-    array = nd.asarray(host, queue=any_queue)
-    assert array[index].shape == np.shape(host[index])
-    assert np.array_equal(array[index].numpy(), host[index])
-    array[index] = host[index] = -host[index]
-    assert np.array_equal(array.numpy(), host)
-    array[index] = host[index] = 99
-    assert np.array_equal(array.numpy(), host)
-
-
-def test_overlapping_copy(queue):
-    array = nd.asarray(np.arange(1000), queue=queue)
-    queue.copy(array[1:], array[:-1])
-    assert array.numpy().tolist() == [0, *range(999)]
-
-
-def test_copy_into_a_strided_numpy_view(queue):
-    host = np.zeros(6, np.int64)
-    queue.copy(host[::2], nd.asarray([1, 2, 3], queue=queue))
-    assert host.tolist() == [1, 0, 2, 0, 3, 0]
-
-
-def test_refusals(queue):
-    array = nd.zeros(4, np.uint8, queue=queue)
-    with pytest.raises(ValueError, match="shape"):
-        queue.copy(array, np.zeros(5, np.uint8))
-    with pytest.raises(TypeError, match="float64 into uint8"):
-        queue.copy(array, np.zeros(4))
-    with pytest.raises(ValueError, match="256"):
-        queue.fill(array, 256)
-    with pytest.raises(TypeError, match="indices"):
-        array[[0, 1]]
-    with pytest.raises(IndexError):
-        array[4]
-    with pytest.raises(ValueError, match="negative"):
-        nd.empty(-1, queue=queue)
-    with pytest.raises(TypeError, match="object"):
-        nd.empty(1, object, queue=queue)
-    with pytest.raises(ValueError, match="kind"):
-        nd.empty(1, queue=queue, kind="pinned")
-    with pytest.raises(nd.OutOfMemoryError):
-        nd.empty(2**50, np.uint8, queue=queue)
-
-
-def test_a_freed_array_and_its_views_are_refused(queue):
-    with nd.zeros(8, queue=queue) as array:
-        view = array[2:]
-    array.free()
-    for use in (array.numpy, view.numpy, lambda: view.ptr, lambda: view[1:], lambda: queue.fill(view, 1)):
-        with pytest.raises(ValueError, match="freed"):
-            use()
+from ndrange.adapters.cpu import memory
+from ndrange.conformance.tools import counters
 
 
 def test_memory_lives_as_long_as_a_view_or_an_export(queue):
     array = nd.full(8, 3.0, queue=queue, kind="host")
-    memory, view = weakref.ref(array.allocation.memory), array[4:]
+    kept, view = weakref.ref(array.allocation.memory), array[4:]
     del array
     exported = np.asarray(view)
     view.free()
-    assert memory() is not None
+    assert kept() is not None
     assert exported.tolist() == [3.0] * 4
     del exported
-    assert memory() is None
-
-
-@pytest.mark.parametrize("kind", ["host", "shared"])
-def test_the_host_can_use_other_kinds_in_place(queue, kind):
-    array = nd.zeros(4, np.int32, queue=queue, kind=kind)
-    np.asarray(array)[1] = 5
-    assert array.numpy().tolist() == [0, 5, 0, 0]
+    assert kept() is None
 
 
 def test_asarray_shares_the_hosts_memory_only_when_asked(cpu):
@@ -112,10 +39,45 @@ def test_cpu_allocations_are_aligned_and_staggered(cpu):
     assert len({array.ptr % 4096 for array in arrays}) == 4
 
 
-def test_an_array_outlives_its_queue(queue):
-    with nd.Queue(queue.device) as other:
-        array = nd.full(3, 7, queue=other)
-    gc.collect()
-    assert array.numpy().tolist() == [7] * 3
-    with pytest.raises(ValueError, match="queue is closed"):
-        other.wait()
+def test_memory_from_malloc_is_borrowed_or_owned(cpu, monkeypatch):
+    freed, address = [], memory.libc.malloc(64)
+    monkeypatch.setattr(memory.libc, "free", freed.append)
+    with nd.Array.from_native(address, 16, np.int32, queue=cpu) as borrowed:
+        cpu.fill(borrowed, 3)
+    assert address not in freed
+    with nd.Array.from_native(address, 16, np.int32, queue=cpu, owned=True) as owned:
+        assert owned.numpy().tolist() == [3] * 16
+        assert cpu.context.find(address + 63).ptr == address
+    assert freed.count(address) == 1
+
+
+def test_exhausted_memory_first_empties_the_pool(cpu, monkeypatch):
+    with nd.Context("cpu") as context:
+        queue, adapter = context.default_queue(), cpu.device.adapter
+        allocate = adapter.allocate
+
+        def within_a_mebibyte(nbytes, kind):
+            if context.pool.reserved_bytes + nbytes > 1 << 20:
+                raise nd.OutOfMemoryError("full")
+            return allocate(nbytes, kind)
+
+        monkeypatch.setattr(adapter, "allocate", within_a_mebibyte)
+        nd.zeros(700_000, np.uint8, queue=queue)
+        kept = nd.full(500_000, 1, np.uint8, queue=queue)
+        with pytest.raises(nd.OutOfMemoryError):
+            nd.empty(700_000, np.uint8, queue=queue)
+        assert kept.numpy().all()
+
+
+def test_memory_in_a_garbage_cycle_with_its_busy_queue(device):
+    for _ in range(3):
+        queue = nd.Queue(context=nd.Context(device))
+        cycle = [counters(queue, 1 << 22)]
+        cycle.append(cycle)
+        for value in range(5):
+            queue.fill(cycle[0], value)
+        pool = queue.context.pool
+        del queue, cycle
+        gc.collect()
+        nd.default_queue(device).wait()
+        assert pool.reserved_bytes == 0

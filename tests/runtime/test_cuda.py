@@ -1,9 +1,12 @@
 """What only a real GPU can show."""
 
+import ctypes
+
 import numpy as np
 import pytest
 
 import ndrange as nd
+from ndrange.adapters.gpu.driver import DeviceContext
 
 pytestmark = pytest.mark.skipif(not any(each.backend == "cuda" for each in nd.devices()), reason="needs a CUDA device")
 
@@ -75,3 +78,63 @@ def test_a_forked_child_is_refused(run_script):
                 print("refused", flush=True)
     """
     assert run_script(source, NDRANGE_DEVICE="cuda").stdout == "refused\n0.0\n"
+
+
+@pytest.fixture
+def driver():
+    nd.zeros(1, queue=nd.default_queue("cuda"))  # which makes the context current
+    return ctypes.CDLL("libcuda.so.1")
+
+
+def made(function, *arguments):
+    handle = ctypes.c_void_p()
+    assert function(ctypes.byref(handle), *arguments) == 0
+    return handle.value
+
+
+@pytest.mark.parametrize("owned", [False, True])
+def test_the_drivers_own_objects(driver, monkeypatch, owned):
+    released, release = [], DeviceContext.release
+    monkeypatch.setattr(DeviceContext, "release", lambda *given: (released.append(given[2]), release(*given)))
+    stream, event = made(driver.cuStreamCreate, 1), made(driver.cuEventCreate, 0)
+    address, pointer = made(driver.cuMemAlloc_v2, ctypes.c_size_t(16)), ctypes.c_void_p
+    assert driver.cuStreamBeginCapture_v2(pointer(stream), 2) == 0
+    assert driver.cuMemsetD32Async(pointer(address), 21, ctypes.c_size_t(4), pointer(stream)) == 0
+    captured = made(lambda result: driver.cuStreamEndCapture(pointer(stream), result))
+    executable = made(driver.cuGraphInstantiateWithFlags, pointer(captured), ctypes.c_uint64(0))
+    primary = made(driver.cuDevicePrimaryCtxRetain, 0)
+    with (
+        nd.Context.from_native(primary, "cuda", owned=owned) as context,
+        nd.Queue.from_native(stream, owned=owned, context=context) as queue,
+        nd.Array.from_native(address, 4, np.int32, queue=queue, owned=owned) as x,
+        nd.Graph.from_native(executable, queue, owned=owned) as graph,
+    ):
+        graph.run()
+        assert driver.cuEventRecord(pointer(event), pointer(stream)) == 0
+        with nd.Event.from_native(event, "cuda", owned=owned) as filled, nd.Queue(context=context) as other:
+            double(x, x, global_size=4, queue=other, wait_for=[filled])
+        assert x.numpy().tolist() == [42] * 4
+    assert [handle in released for handle in (stream, event, address, executable)] == [owned] * 4
+
+
+def test_advice_and_prefetch_reach_the_driver(driver):
+    queue = nd.default_queue("cuda")
+    x = nd.zeros(1 << 20, np.uint8, queue=queue, kind="shared")
+
+    def state():
+        """Whether it is read mostly, its preferred location, who accesses it, and where it was last prefetched to."""
+        queue.wait()
+        values, place = [], (ctypes.c_void_p(x.ptr), ctypes.c_size_t(x.nbytes))
+        for attribute in (1, 2, 3, 4):
+            value = ctypes.c_int()
+            assert driver.cuMemRangeGetAttribute(ctypes.byref(value), ctypes.c_size_t(4), attribute, *place) == 0
+            values.append(value.value)
+        return values
+
+    host, nowhere = -1, -2
+    queue.advise(x, nd.Advice.READ_MOSTLY, nd.Advice.PREFERRED_LOCATION_HOST, nd.Advice.ACCESSED_BY_DEVICE)
+    queue.prefetch(x)
+    assert state() == [1, host, 0, 0]
+    queue.advise(x, nd.Advice.DEFAULT)
+    queue.prefetch(x, to_host=True)
+    assert state() == [0, nowhere, nowhere, host]

@@ -9,26 +9,6 @@ from ndrange.adapters.gpu import driver
 from ndrange.runtime.selector import Selector
 
 
-def test_a_device_is_one_object(queue):
-    assert nd.Queue(queue.device.name).device is queue.device
-    assert queue.device in nd.devices()
-    assert queue.context is queue.device.default_context
-
-
-@pytest.mark.parametrize(
-    ("name", "error", "message"),
-    [
-        ("gpu0", ValueError, "unknown device 'gpu0'"),
-        ("cpu:7", nd.DeviceError, "no device 'cpu:7'"),
-        ("cuda:99", nd.DeviceError, "cuda"),
-        (0, TypeError, "a Device or its name"),
-    ],
-)
-def test_bad_names(name, error, message):
-    with pytest.raises(error, match=message):
-        nd.Queue(name)
-
-
 @pytest.mark.parametrize(
     ("text", "selected"),
     [
@@ -48,7 +28,7 @@ def test_selector(cpu, text, selected):
     assert [f"{each.backend}:{each.index}" for each in chosen] == selected
 
 
-@pytest.mark.parametrize("text", ["cuda", "metal:*", "cuda:first", "cuda:0,"])
+@pytest.mark.parametrize("text", ["cuda", "metal:*", "cuda:first", "cuda:0,", "cpu:0.", "cpu:0.gpu", "cpu:0.0.0.0"])
 def test_bad_selector(text):
     with pytest.raises(ValueError, match="ONEAPI_DEVICE_SELECTOR"):
         Selector(text)
@@ -59,6 +39,22 @@ def test_selector_hides_devices(monkeypatch):
     assert nd.devices() == []
     with pytest.raises(nd.DeviceError, match="leaves it out"):
         nd.Queue("cpu")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("cpu:*.*", "cpu:0.0 cpu:0.1 cpu:0.2"),
+        ("cpu:0.2,cpu.0,0", "cpu:0.2 cpu:0.0 cpu"),
+        ("*:*.*;!cpu:0.1", "cpu:0.0 cpu:0.2"),
+        ("cpu:0.*;!cpu:0", ""),
+        ("cpu:0.*.*", ""),
+    ],
+)
+def test_selector_picks_sub_devices(run_script, text, names):
+    source = "print(*(each.name for each in nd.devices() if nd.Queue(each.name).device is each))"
+    result = run_script(source, ONEAPI_DEVICE_SELECTOR=text, NDRANGE_NUM_THREADS="3")
+    assert result.stdout == names + "\n", result.stderr
 
 
 def test_container_quotas(tmp_path):
@@ -85,16 +81,6 @@ def test_cuda_names_every_driver_function():
 def test_sanitizers_are_not_dropped_in_silence():
     with pytest.raises(nd.UnsupportedError):
         nd.Queue("cpu", sanitize="all")
-
-
-def test_contexts_keep_their_memory_apart(queue):
-    with nd.Context(queue.device) as context, nd.Queue(context=context) as other:
-        array = nd.zeros(4, queue=other)
-        with pytest.raises(ValueError, match="another context"):
-            queue.fill(array, 1)
-        assert nd.asarray(array, queue=queue).numpy().tolist() == [0] * 4
-    with pytest.raises(ValueError, match="context is closed"):
-        array.numpy()
 
 
 def test_importing_loads_nothing_heavy(run_script):

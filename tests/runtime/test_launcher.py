@@ -160,3 +160,20 @@ def test_a_shape_that_was_compiled_in_is_guarded(cpu):
     for count in (4, 4, 4, 6, 4, 6):
         measure(out, count, global_size=1, queue=cpu)
         assert out[0] == count
+
+
+def test_an_empty_cache_gets_the_launcher_from_another_process(run_script, tmp_path):
+    source = """
+        import sys
+
+        @nd.kernel
+        def increment(x):
+            x[0] += 1
+
+        x = np.zeros(1)
+        for _ in range(3):
+            increment(x, global_size=1)
+        print(x[0], "ndrange.runtime.launcher.native" in sys.modules)
+    """
+    outputs = [run_script(source, NDRANGE_CACHE_DIR=str(tmp_path / "cache")).stdout for _ in range(2)]
+    assert outputs == ["3.0 False\n", "3.0 True\n"]

@@ -16,28 +16,6 @@ def greet(values):
     print("item", nd.global_id(0), values[nd.global_id(0)])
 
 
-def test_a_fault_names_its_place_and_leaves_the_queue_usable(any_queue):
-    guarded = np.zeros(12, np.int32)
-    for _ in range(4):
-        with pytest.raises(nd.KernelError) as caught:
-            scatter(guarded[4:8], np.array([0, 1, 5, 2]), global_size=4, queue=any_queue)
-        error = caught.value
-        assert (error.file, error.line) == (__file__, scatter.__wrapped__.__code__.co_firstlineno + 2)
-        assert (error.work_item, error.index, error.shape) == ((2, 0, 0), (5,), (4,))
-        scatter(guarded[4:8], np.arange(4), global_size=4, queue=any_queue)
-        assert guarded.tolist() == [0] * 4 + [1] * 4 + [0] * 4
-
-
-@pytest.mark.parametrize("wait", ["queue", "event", "read"])
-def test_a_fault_is_raised_once_by_the_next_wait(any_queue, wait):
-    out, places = nd.zeros(4, np.int32, queue=any_queue), nd.asarray([9], queue=any_queue)
-    for _ in range(4):
-        event = scatter(out, places, global_size=1)
-        with pytest.raises(nd.KernelError):
-            {"queue": any_queue.wait, "event": event.wait, "read": out.numpy}[wait]()
-        assert out.numpy().tolist() == [0] * 4
-
-
 def test_a_fault_outlives_its_kernel(any_queue):
     out, places = nd.zeros(4, np.int32, queue=any_queue), nd.asarray([0, 9], queue=any_queue)
     twin = nd.kernel(scatter.__wrapped__)
@@ -49,14 +27,6 @@ def test_a_fault_outlives_its_kernel(any_queue):
     gc.collect()
     with pytest.raises(nd.KernelError, match="out of range"):
         any_queue.wait()
-
-
-def test_printed_output(any_queue, capsys):
-    values = nd.asarray([1.5, 2.5], np.float32, queue=any_queue)
-    for size in (2, 1, 2, 1):
-        greet(values, global_size=size)
-        any_queue.wait()
-        assert sorted(capsys.readouterr().out.splitlines()) == ["item 0 1.5", "item 1 2.5"][:size]
 
 
 def test_output_past_the_buffer_is_not_lost_in_silence(queue, monkeypatch):

@@ -1,43 +1,9 @@
 """The CPU's pool, and the runtime under threads, signals and forks."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 
 import ndrange as nd
-
-
-@nd.kernel
-def increment(x):
-    x[nd.global_id(0)] += 1
-
-
-@pytest.mark.parametrize("shared", [True, False])
-def test_eight_threads(queue, shared):
-    def work(number):
-        own = queue if shared else nd.Queue(queue.device)
-        x = nd.zeros(1 + number * 30_000, np.int32, queue=own)
-        for _ in range(100):
-            increment(x, global_size=len(x))
-        return np.unique(x.numpy()).tolist()
-
-    with ThreadPoolExecutor(8) as threads:
-        assert list(threads.map(work, range(8))) == [[100]] * 8
-
-
-def test_a_fault_goes_to_the_thread_that_waits_in_its_launch(queue):
-    def work(number):
-        x, faults = np.zeros(50_000, np.int32), 0
-        for _ in range(30):
-            try:
-                increment(x, global_size=len(x) + number % 2, queue=queue)
-            except nd.KernelError:
-                faults += 1
-        return faults if number % 2 else (faults, int(x.min()))
-
-    with ThreadPoolExecutor(4) as threads:
-        assert list(threads.map(work, range(4))) == [(0, 30), 30] * 2
 
 
 def test_a_group_may_wait_for_an_earlier_one(cpu):
@@ -166,3 +132,66 @@ def test_a_programs_own_handler_gets_the_first_ctrl_c_and_whole_results(run_scri
         print(state[2])
     """)
     assert result.stdout == "handled\n7\n", result.stderr
+
+
+def test_ctrl_c_stops_queued_kernels_in_a_wait(run_script):
+    result = run_script("""
+        import os, signal, threading, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        from ndrange.conformance.tools import Spinner, bump, counters
+
+        def press():
+            while not spinner.words[1]:
+                time.sleep(0.001)
+            time.sleep(0.05)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        queue = nd.Queue()
+        spinner, x = Spinner(queue), counters(queue)
+        spinner.start(), spinner.start()
+        try:
+            threading.Thread(target=press, daemon=True).start()
+            queue.wait()
+        except KeyboardInterrupt:
+            bump(x)
+            print(x.numpy())
+    """)
+    assert (result.stdout, result.returncode) == ("[1 1 1 1]\n", 0), result.stderr
+
+
+def test_parts_and_queues_share_many_workers(run_script):
+    source = """
+        import random, time
+        from concurrent.futures import ThreadPoolExecutor
+        from ndrange.conformance.tools import bump, counters, holds
+
+        def work(device):
+            rng, queues = random.Random(device.name), [nd.Queue(device), nd.Queue(device)]
+            x = counters(queues[0], 1 << 17)
+            event = queues[0].mark()
+            for step in range(300):
+                event = bump(x, queue=rng.choice(queues), wait_for=[event])
+                if rng.random() < 0.1:
+                    rng.choice([event.wait, lambda: time.sleep(0.003)])()
+            while not event.done:
+                time.sleep(0.001)
+            return holds(x, 300)
+
+        cpu = nd.Queue().device
+        with ThreadPoolExecutor(4) as threads:
+            assert all(threads.map(work, [cpu, *cpu.partition(counts=[1, 3, 4])]))
+    """
+    result = run_script(source, NDRANGE_NUM_THREADS="8")
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_programs_end_finishes_tasks_and_callbacks(run_script, device):
+    source = """
+        gate = nd.UserEvent()
+        queue = nd.Queue()
+        queue.host_task(print, "task", wait_for=[gate]).add_callback(lambda event: print("callback"))
+        queue.host_task(int, "many")
+    """
+    result = run_script(source, NDRANGE_DEVICE=device.name)
+    assert result.stdout == "task\ncallback\n"
+    assert "nothing waited for work that failed" in result.stderr

@@ -5,6 +5,7 @@ from __future__ import annotations
 import typer
 
 from ndrange.cli.compile import compile_file
+from ndrange.cli.conformance import run_conformance
 from ndrange.cli.devices import list_devices
 from ndrange.cli.run import run_script
 
@@ -17,6 +18,7 @@ app = typer.Typer(
 app.command("devices")(list_devices)
 app.command("compile")(compile_file)
 app.command("run")(run_script)
+app.command("conformance")(run_conformance)
 
 
 def main() -> None:

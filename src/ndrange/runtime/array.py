@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from ndrange.adapters.protocol import MemoryKind
 from ndrange.runtime import dlpack
-from ndrange.runtime.allocation import Allocation
+from ndrange.runtime.allocation import Allocation, Loan
 from ndrange.runtime.channel import task
 from ndrange.runtime.device import Device
 from ndrange.runtime.layout import HostArray, Layout, address_of, view_memory
@@ -198,7 +198,19 @@ class Array(Resource):
         """Give the memory back, without waiting for the work on it. The array and its views can no longer be used."""
         self.allocation.free()
 
-    close = free
+    def close(self) -> None:
+        self.free()
+
+
+class BorrowedView(Array):
+    """One from `from_native` in memory of ours. Closing it leaves the memory to its owner."""
+
+    __slots__ = ()
+
+    def free(self) -> None:
+        lent = self.allocation
+        self.allocation = Allocation(lent.context, lent.device, lent.kind, Loan(None, None))
+        self.allocation.memory = None
 
 
 def _basic_index(part: Any) -> Any:

@@ -61,8 +61,9 @@ class Context(Resource):
         """A context of ours over one of the driver's. If it is `owned`, the caller's reference goes with the result."""
         from ndrange.runtime.device import devices
 
+        read_handle(handle)
         candidates = devices() if device is None else [find_device(device)]
-        found = next((each for each in candidates if each.adapter.context_handle == read_handle(handle)), None)
+        found = next((each for each in candidates if each.adapter.context_handle == handle), None)
         if found is None:
             raise UnsupportedError(f"{handle:#x} is not the context that ndrange uses on a device, its primary one")
         context = cls(found)

@@ -16,7 +16,7 @@ from ndrange.adapters.protocol import MemoryKind
 from ndrange.errors import OutOfMemoryError
 from ndrange.runtime import foreign, pool
 from ndrange.runtime.allocation import Allocation, Loan, Memory
-from ndrange.runtime.array import Array
+from ndrange.runtime.array import Array, BorrowedView
 from ndrange.runtime.layout import address_of, make_layout, span_of
 from ndrange.runtime.pool import capacity_for
 from ndrange.runtime.queue import Queue, checked_queue, default_queue
@@ -92,7 +92,7 @@ def wrap_address(
         if low < whole.ptr or high > whole.ptr + whole.nbytes:
             first, end = low - whole.ptr, high - whole.ptr
             raise ValueError(f"bytes {first:,} to {end:,} are outside an allocation of {whole.nbytes:,}")
-        return Array(layout, whole.allocation, queue)
+        return BorrowedView(layout, whole.allocation, queue)
     if owner := pool.holder(address):
         state = "in no live allocation" if owner is context.pool else "in memory of another context"
         raise ValueError(f"{address:#x} is {state}")

@@ -200,7 +200,9 @@ class Graph(Resource):
         if self._recorders:
             raise ValueError("the graph is still being recorded")
         if (replay := self._native()) is None:
-            raise UnsupportedError("the graph is not a native one: it has a host task or a hint, or layers watch it")
+            raise UnsupportedError(
+                "no native graph: it has a host task or a hint, layers watch it, or the driver has none"
+            )
         _exported[replay.native.recording.handle] = self
         return replay.native.recording.handle
 

@@ -41,6 +41,7 @@ class CpuAdapter(Adapter):
             driver_version=os.uname().release,
             cooperative=True,
             concurrent_queues=True,
+            native_graphs=True,
             partitionable=True,
             max_pitch=2**62,
         )

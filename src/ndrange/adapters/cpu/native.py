@@ -73,13 +73,15 @@ JOB = np.dtype(
     ]
 )
 
+# Threads start in some of these. The others would be inlined at each call, and take several times as long to compile.
+CALLED_BY_ADDRESS = ("serve_once", "drive", "run", "run_tiles", "reach", "finish", "submit")
+
 # The one instance is the symbol `ndrange_pool`. A `struct sigaction` starts with its handler.
 POOL = np.dtype(
     [
         ("workers", "i8"),
         ("worker_count", "i8"),
-        ("serve_once", "i8"),
-        ("drive", "i8"),
+        *((name, "i8") for name in CALLED_BY_ADDRESS),
         ("main_thread", "i8"),
         ("get_handler", "i8"),  # a Python callable that returns the handler of SIGINT
         ("default_handler", "i8"),
@@ -117,8 +119,9 @@ def _stop_flag(job: Any) -> Any:
     return pointer(job.control, np.int32)
 
 
-def _run_tiles(job: Any, seat: Any) -> None:
+def run_tiles(job_address: Any, seat: Any) -> None:
     """Take chunks until none is left. They shrink towards the end, so that the threads finish together."""
+    job = pointer(job_address, JOB)[0]
     scratch = job.scratch + seat * job.seat_bytes
     for turn in range(job.run_count):
         run = job.runs[(seat + turn) % job.run_count]
@@ -139,8 +142,7 @@ def serve(worker_address: Any) -> Any:
         mail = load(mailbox)
         if mail != IDLE:
             if replace(mailbox, mail, mail + TAKEN):
-                job = pointer(mail, JOB)[0]
-                _run_tiles(job, worker.seat - job.first_worker)
+                host_call(pool_state().run_tiles, None, mail, worker.seat - pointer(mail, JOB)[0].first_worker)
                 store(mailbox, np.int64(IDLE))
             yields = 0
         elif yields < IDLE_YIELDS:
@@ -155,7 +157,7 @@ def serve(worker_address: Any) -> Any:
 def serve_once(job_address: Any) -> Any:
     """The life of a member of a crew."""
     job = pointer(job_address, JOB)[0]
-    _run_tiles(job, _add(field_pointer(job, "next_seat"), 1))
+    host_call(pool_state().run_tiles, None, job_address, _add(field_pointer(job, "next_seat"), 1))
     return 0
 
 
@@ -171,7 +173,7 @@ def _run_with_workers(job_address: Any, wanted: Any) -> None:
             if state == ASLEEP:
                 host_call("PyThread_release_lock", None, workers[asked].wake_lock)
         asked += 1
-    _run_tiles(job, 0)
+    host_call(pool.run_tiles, None, job_address, 0)
     for index in range(asked):
         mailbox = field_pointer(workers[index], "mailbox")
         replace(mailbox, job_address, IDLE)

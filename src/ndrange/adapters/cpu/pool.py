@@ -26,8 +26,21 @@ _acquire_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
 )
 
 _CHORES = (ring.move, ring.fill, ring.stamp)
-_OF_WORKERS: list[Callable[..., Any]] = [native.serve, native.serve_once, native.on_interrupt]
-_OF_STREAMS: list[Callable[..., Any]] = [ring.drive, ring.dismiss, ring.submit, ring.submit_all, ring.finish]
+_OF_WORKERS: list[Callable[..., Any]] = [
+    native.serve,
+    native.serve_once,
+    native.on_interrupt,
+    native.run,
+    native.run_tiles,
+]
+_OF_STREAMS: list[Callable[..., Any]] = [
+    ring.drive,
+    ring.dismiss,
+    ring.submit,
+    ring.submit_all,
+    ring.finish,
+    ring.reach,
+]
 NATIVE_FUNCTIONS = {function: function.__code__.co_argcount for function in (*_OF_WORKERS, *_OF_STREAMS, *_CHORES)}
 
 
@@ -83,8 +96,7 @@ class Pool:
     def _start(self, addresses: dict[Callable[..., Any], int]) -> None:
         self._state.fields["our_action"][0] = addresses[native.on_interrupt]
         self._state.update(
-            serve_once=addresses[native.serve_once],
-            drive=addresses[ring.drive],
+            **{each.__name__: at for each, at in addresses.items() if each.__name__ in native.CALLED_BY_ADDRESS},
             main_thread=threading.main_thread().ident,
             get_handler=id(_get_handler),
             default_handler=id(_signal.default_int_handler),

@@ -71,7 +71,7 @@ def _take_turn(job_address: Any, until: Any) -> Any:
     if not replace(field_pointer(job, "turn"), 0, 1):
         return False
     while (number := _done(job)) < min(until, _submitted(job)):
-        native.run(job_address, job.ring[number % RING])
+        host_call(native.pool_state().run, None, job_address, job.ring[number % RING])
         host_call("free", None, job.ring[number % RING])
         store(field_pointer(job, "done"), number + 1)
     store(field_pointer(job, "turn"), np.int64(0))
@@ -135,7 +135,7 @@ def dismiss(job_address: Any) -> Any:
     return 0
 
 
-def _reach(job_address: Any, until: Any) -> None:
+def reach(job_address: Any, until: Any) -> None:
     job, polls = pointer(job_address, JOB)[0], 0
     while _done(job) < until:
         if _take_turn(job_address, until):
@@ -155,20 +155,24 @@ def finish(job_address: Any, until: Any, command_address: Any) -> Any:
     if on_main_thread:
         native.catch_interrupts(job_address)
     thread_state = host_call("PyEval_SaveThread", np.int64)
-    _reach(job_address, until)
+    host_call(native.pool_state().reach, None, job_address, until)
     if command_address != 0:
-        native.run(job_address, command_address)
+        host_call(native.pool_state().run, None, job_address, command_address)
     status = _exchange(field_pointer(job, "failure"), 0)
     if on_main_thread and native.restore_interrupts():
         status = -1
     if status != 0:
-        _reach(job_address, _submitted(job))  # the kernels among them see `stop`
+        host_call(native.pool_state().reach, None, job_address, _submitted(job))  # the kernels see `stop`
         if pointer(job.report, np.int64)[0] == 0:  # no fault is waiting to be read
             pointer(job.control, np.int64)[0] = 0  # `stop` and `grid_arrivals`
     host_call("PyEval_RestoreThread", None, thread_state)
     if status == -1:
         host_call("PyErr_SetNone", None, pointer(host_symbol("PyExc_KeyboardInterrupt"), np.int64)[0])
     return status
+
+
+def _finish(job_address: Any, until: Any, command_address: Any) -> Any:
+    return host_call(native.pool_state().finish, np.int64, job_address, until, command_address)
 
 
 def submit(job_address: Any, command_address: Any) -> Any:
@@ -179,12 +183,12 @@ def submit(job_address: Any, command_address: Any) -> Any:
         native.run_alone(job, command)
         return 0
     if command.blocking or not _has_driver(job_address):
-        return finish(job_address, number, command_address)
-    if number - done == RING and (status := finish(job_address, done + RING // 2, 0)) != 0:
+        return _finish(job_address, number, command_address)
+    if number - done == RING and (status := _finish(job_address, done + RING // 2, 0)) != 0:
         return status
     kept = host_call("malloc", np.int64, COMMAND_BYTES + command.block_bytes)
     if kept == 0:
-        return finish(job_address, number, command_address)
+        return _finish(job_address, number, command_address)
     host_call("memcpy", np.int64, kept, command_address, COMMAND_BYTES)
     pointer(kept, COMMAND)[0].block = kept + COMMAND_BYTES
     host_call("memcpy", np.int64, kept + COMMAND_BYTES, command.block, command.block_bytes)
@@ -195,7 +199,7 @@ def submit(job_address: Any, command_address: Any) -> Any:
 
 
 def submit_all(job_address: Any, commands_address: Any, count: Any) -> Any:
-    for index in range(count):
-        if (status := submit(job_address, commands_address + index * COMMAND_BYTES)) != 0:
+    for command_address in range(commands_address, commands_address + count * COMMAND_BYTES, COMMAND_BYTES):
+        if (status := host_call(native.pool_state().submit, np.int64, job_address, command_address)) != 0:
             return status
     return np.int64(0)

@@ -26,7 +26,7 @@ def build() -> None:
     from ndrange.runtime.launcher.native import call
 
     for functions in ({call: 4}, NATIVE_FUNCTIONS, {submit: 2}):
-        compile_native(functions, host_target())  # type: ignore[arg-type]
+        compile_native(functions, host_target())
     cache.store(cache.make_key(_KEY, host_target()), True)
 
 
