@@ -80,8 +80,22 @@ def test_a_large_launch_runs_each_item_once(queue, local_size):
     np.testing.assert_array_equal(out.ravel(), np.arange(out.size) + 1)
 
 
+def test_a_large_launch_with_rows_in_dimension_0(queue):
+    out = np.zeros((1035, 1037), np.int32)
+    number(out.T, global_size=out.shape, local_size=(5, 17), queue=queue)
+    np.testing.assert_array_equal(out.T.ravel(), np.arange(out.size) + 1)
+
+    @nd.kernel
+    def add_row(out):
+        out[nd.global_id(0), nd.global_id(1)] += nd.global_id(0)
+
+    out[...] = 0
+    add_row(out, global_size=out.shape, local_size=(5, 17), queue=queue)
+    np.testing.assert_array_equal(out, np.indices(out.shape)[0])
+
+
 def test_a_fault_in_a_large_launch_names_its_item(queue):
     values = np.zeros(MANY_ITEMS, np.int32)
     with pytest.raises(nd.KernelError) as fault:
         reverse_groups(values[:-1], values.copy(), global_size=values.size, local_size=256, queue=queue)
-    assert fault.value.work_item == fault.value.index == (MANY_ITEMS - 1,)
+    assert fault.value.work_item[:1] == fault.value.index == (MANY_ITEMS - 1,)

@@ -7,6 +7,7 @@ from math import gcd, prod
 
 from ndrange.analysis.groups import observes_groups
 from ndrange.analysis.loops import Loops
+from ndrange.analysis.strides import STEADY, Strides
 from ndrange.analysis.waiting import may_spin
 from ndrange.backends.llvm import nvptx
 from ndrange.compiler.artifacts import Compiled, Facts, Size
@@ -41,7 +42,8 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
             insert_polls(function, may_spin)
         narrow_counters(function)
         simplify(function)
-    kernel, tile, threads = _spread_over_threads(lowered.kernel, facts)
+    across = _contiguous_axis(lowered.kernel, facts)
+    kernel, tile, threads = _spread_over_threads(lowered.kernel, facts, across)
     functions = [kernel, *lowered.callees]
     inner_loops = [loop for loop in Loops(Graph(kernel)).all if not loop.children]
     computes = any(_spaces_read(i for block in loop.blocks for i in block.instrs) == {"local"} for loop in inner_loops)
@@ -55,6 +57,8 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
         lower_checks(function, lowered.fault_words, leave_together(function, has_room) if function is kernel else None)
     for function in (*functions, *lowered.helpers):
         lower_positions(function, tile, facts.has_offset, _local_id)
+    _swap_local_ids(kernel, across)
+    threads = _swapped(threads, across)
     simplify(kernel)
     name = nvptx.entry_name(kernel.name)
     options = nvptx.KernelOptions(name, threads, lowered.block_bytes, facts.small_ids, facts.aligned, agree, computes)
@@ -74,12 +78,44 @@ def _local_id(builder: Builder, dim: int) -> Value:
     return builder.emit(ops.LOCAL_ID, dim=dim)
 
 
-def _spread_over_threads(kernel: Function, facts: Facts) -> tuple[Function, Size, Size]:
+def _contiguous_axis(kernel: Function, facts: Facts) -> int:
+    """The axis that a warp should lie along. Code for row-major arrays often has its rows in dimension 0."""
+    instrs = list(kernel.instrs())
+    if facts.rank == 1 or not facts.many_items or any(i.op is ops.CALL for i in instrs) or observes_groups([kernel]):
+        return 0
+    pure = {instr for instr in instrs if instr.op.pure}
+    pointers = [instr.args[0] for instr in instrs if instr.op in (ops.LOAD, ops.STORE)]
+
+    def scattered(dim: int) -> int:
+        strides = Strides(
+            pure, {}, (instr for instr in pure if instr.op is ops.GLOBAL_ID and instr.attrs["dim"] == dim)
+        )
+        return sum(strides.of(pointer) == STEADY for pointer in pointers)
+
+    axis = min(range(facts.rank), key=scattered)
+    # Tiles shorter than the groups asked for could be more than the grid's height or depth allows.
+    shrinks = any((facts.local_size or (1, 1, 1))[dim] > _swapped(_TILES[facts.rank], axis)[dim] for dim in (1, 2))
+    return 0 if shrinks else axis
+
+
+def _swapped(size: Size, axis: int) -> Size:
+    return _scaled(_scaled(size, 0, size[axis]), axis, size[0])
+
+
+def _swap_local_ids(function: Function, axis: int) -> None:
+    for instr in function.instrs():
+        if instr.op is ops.LOCAL_ID and instr.attrs["dim"] in (0, axis):
+            instr.attrs = {"dim": axis - instr.attrs["dim"]}
+
+
+def _spread_over_threads(kernel: Function, facts: Facts, across: int) -> tuple[Function, Size, Size]:
     """The kernel for one thread, the tile, and the threads that run a tile.
 
     With many items each thread takes several: a group then has fewer threads, or without groups the tile grows.
     """
     size, dim = facts.local_size or _TILES[facts.rank], facts.rank - 1
+    if across:
+        size = _swapped(_TILES[facts.rank], across)
     if facts.many_items and not observes_groups([kernel]):
         tile = _scaled(size, dim, size[dim] * _ITEMS_PER_THREAD)
         if coarse := coarsened(_within_range(clone_function(kernel), tile, facts), dim, size[dim], _ITEMS_PER_THREAD):
@@ -90,7 +126,7 @@ def _spread_over_threads(kernel: Function, facts: Facts) -> tuple[Function, Size
         threads = _scaled(size, dim, size[dim] // items)
         if items > 1 and (coarse := coarsened(kernel, dim, threads[dim], items)):
             return _tidied(coarse), size, threads
-    return kernel if facts.local_size else _within_range(kernel, size, facts), size, size
+    return kernel if size == facts.local_size else _within_range(kernel, size, facts), size, size
 
 
 def _scaled(size: Size, dim: int, extent: int) -> Size:

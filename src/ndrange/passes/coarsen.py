@@ -25,7 +25,7 @@ Names = dict[Value, Value]  # one item's values in the new code
 
 
 def coarsened(kernel: Function, dim: int, threads: int, items: int) -> Function | None:
-    """A kernel for `threads` threads along `dim`, each with `items` items that far apart; None if that would not pay."""
+    """A kernel for `threads` threads along `dim`, each with `items` items that far apart; None if unsuitable."""
     nodes = structure(kernel := clone_function(kernel))
     if nodes is None:
         return None
@@ -117,7 +117,8 @@ class _Jam:
         end = self._block_for(node.results, items)
         tests = [names.get(node.test, node.test) for names in items]
         if len(items) == 1 or self.shapes.same_for_group(node.test):
-            for self.builder.block, arm in zip(self._fork(tests[0]), node.arms, strict=True):
+            for side, arm in zip(self._fork(tests[0]), node.arms, strict=True):
+                self.builder.block = side
                 self.run(arm.nodes, items)
                 self._jump(end, node.results, arm.values, items)
         else:
