@@ -1,6 +1,7 @@
 """Files as people have them, build options, HIP, and what is refused."""
 
 import shutil
+import string
 import subprocess
 
 import numpy as np
@@ -50,6 +51,23 @@ def test_programs_may_define_what_cuda_lacks(check):
     typedef long long int64_t;"""
     x = np.zeros(1, np.int64)
     check({"atomicAdd(p0, x) + atomicMax((float *)p0, 1) + (float3{} + float3{1}).x": x + 16}, prelude=prelude, x=x)
+
+
+def test_short_macros_do_not_disturb_our_headers(check):
+    headers = ("mma.h", "cuComplex.h", "cuda/pipeline", "cooperative_groups/reduce.h", "hip/device_functions.h")
+    options = " ".join(f"-D{name}=2" for name in (*string.ascii_uppercase, "Size", "Type", "Result"))
+    check({"N": np.int32([2])}, prelude="".join(f"#include <{name}>\n" for name in headers), options=options)
+
+
+def test_complex_numbers_and_volatile_halves(check):
+    prelude = "#include <cuComplex.h>\n#include <cuda_fp16.h>\n#define Z(x, y) make_cuDoubleComplex(x, y)"
+    x = np.arange(1.0, 17)
+    expected = {
+        "cuCimag(cuCdiv(cuCmul(Z(x, 1), Z(2, 3)), Z(1e200, -1e200)))": ((x + 1j) * (2 + 3j) / (1e200 - 1e200j)).imag,
+        "cuCabs(Z(x, 2)) + fma(x, 2.f, 1)": abs(x + 2j) + 2 * x + 1,
+        "({ volatile half a, b; half c; a = x; c = a; b = c + c; float(b); })": 2 * x,
+    }
+    check(expected, prelude=prelude, ulps=8, x=x)
 
 
 def test_hip(queue, tmp_path):

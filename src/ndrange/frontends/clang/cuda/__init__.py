@@ -44,7 +44,7 @@ _DEVICE = (
 )  # fmt: skip
 
 # Such source expects all that nvcc includes by itself, which takes several times as long to read as the device's part.
-_MAY_HAVE_HOST_CODE = re.compile(rb'<<<|\b(?:cuda|hip)[A-Z]|\bmain\s*\(|#\s*include\s*"')
+_MAY_HAVE_HOST_CODE = re.compile(rb'<<<|\b(?:cuda|hip)(?:[A-Z]|_runtime|\.h)|\bmain\s*\(|#\s*include\s*"')
 _TEMPLATE_INSTANCE = re.compile(r"[\w:]+ *<[-+*/&\w:<>(), .\[\]]*>")
 _INSTANCE = "__ndrange_instance_"
 _CONSTRUCTS = {"__cudaPushCallConfiguration": "launching a kernel from device code"}

@@ -52,8 +52,8 @@ class grid_group {
 };
 
 // What tiles and coalesced groups share. `Group` maps ranks to lanes and back.
-template <class Group> class __lanes : public thread_group {
-    __ND_DEVICE const Group &self() const { return static_cast<const Group &>(*this); }
+template <class _Group> class __lanes : public thread_group {
+    __ND_DEVICE const _Group &self() const { return static_cast<const _Group &>(*this); }
     unsigned __meta_size, __meta_rank;
 
   public:
@@ -66,39 +66,43 @@ template <class Group> class __lanes : public thread_group {
     __ND_DEVICE int any(int vote) const { return __any_sync(__mask, vote); }
     __ND_DEVICE int all(int vote) const { return __all_sync(__mask, vote); }
     __ND_DEVICE unsigned ballot(int vote) const { return self().__ranks(__ballot_sync(__mask, vote)); }
-    template <class T> __ND_DEVICE unsigned match_any(T value) const {
+    template <class _T> __ND_DEVICE unsigned match_any(_T value) const {
         return self().__ranks(__match_any_sync(__mask, value));
     }
-    template <class T> __ND_DEVICE unsigned match_all(T value, int &agree) const {
+    template <class _T> __ND_DEVICE unsigned match_all(_T value, int &agree) const {
         return self().__ranks(__match_all_sync(__mask, value, &agree));
     }
 };
 
-template <unsigned Size, class Parent = void> class thread_block_tile : public __lanes<thread_block_tile<Size, Parent>> {
-    static_assert(Size && Size <= 32 && !(Size & (Size - 1)), "a tile's size must be a power of two, and at most 32");
-    static __ND_DEVICE unsigned first() { return __ndrange::lane() & -Size; }
+template <unsigned _Size, class _Parent = void>
+class thread_block_tile : public __lanes<thread_block_tile<_Size, _Parent>> {
+    static_assert(_Size && _Size <= 32 && !(_Size & (_Size - 1)),
+                  "a tile's size must be a power of two, and at most 32");
+    static __ND_DEVICE unsigned first() { return __ndrange::lane() & -_Size; }
 
   public:
     __ND_DEVICE thread_block_tile(unsigned meta_size, unsigned meta_rank)
-        : thread_block_tile::__lanes(Size, thread_rank(), ~0u >> (32 - Size) << first(), meta_size, meta_rank) {}
-    template <class Other>
-    __ND_DEVICE thread_block_tile(const thread_block_tile<Size, Other> &tile)
+        : thread_block_tile::__lanes(_Size, thread_rank(), ~0u >> (32 - _Size) << first(), meta_size, meta_rank) {}
+    template <class _Other>
+    __ND_DEVICE thread_block_tile(const thread_block_tile<_Size, _Other> &tile)
         : thread_block_tile(tile.meta_group_size(), tile.meta_group_rank()) {}
 
-    static __ND_DEVICE unsigned thread_rank() { return __ndrange::lane() & (Size - 1); }
-    static __ND_DEVICE constexpr unsigned num_threads() { return Size; }
-    static __ND_DEVICE constexpr unsigned size() { return Size; }
+    static __ND_DEVICE unsigned thread_rank() { return __ndrange::lane() & (_Size - 1); }
+    static __ND_DEVICE constexpr unsigned num_threads() { return _Size; }
+    static __ND_DEVICE constexpr unsigned size() { return _Size; }
     static __ND_DEVICE unsigned __ranks(unsigned lanes) { return lanes >> first(); }
 
-    template <class T> __ND_DEVICE T shfl(T value, int rank) const { return __shfl_sync(this->__mask, value, rank, Size); }
-    template <class T> __ND_DEVICE T shfl_up(T value, unsigned delta) const {
-        return __shfl_up_sync(this->__mask, value, delta, Size);
+    template <class _T> __ND_DEVICE _T shfl(_T value, int rank) const {
+        return __shfl_sync(this->__mask, value, rank, _Size);
     }
-    template <class T> __ND_DEVICE T shfl_down(T value, unsigned delta) const {
-        return __shfl_down_sync(this->__mask, value, delta, Size);
+    template <class _T> __ND_DEVICE _T shfl_up(_T value, unsigned delta) const {
+        return __shfl_up_sync(this->__mask, value, delta, _Size);
     }
-    template <class T> __ND_DEVICE T shfl_xor(T value, unsigned bits) const {
-        return __shfl_xor_sync(this->__mask, value, bits, Size);
+    template <class _T> __ND_DEVICE _T shfl_down(_T value, unsigned delta) const {
+        return __shfl_down_sync(this->__mask, value, delta, _Size);
+    }
+    template <class _T> __ND_DEVICE _T shfl_xor(_T value, unsigned bits) const {
+        return __shfl_xor_sync(this->__mask, value, bits, _Size);
     }
 };
 
@@ -106,20 +110,20 @@ class coalesced_group : public __lanes<coalesced_group> {
   public:
     __ND_DEVICE explicit coalesced_group(unsigned mask, unsigned meta_size = 1, unsigned meta_rank = 0)
         : __lanes(__popc(mask), __popc(mask & ((1u << __ndrange::lane()) - 1)), mask, meta_size, meta_rank) {}
-    template <unsigned Size, class Parent>
-    __ND_DEVICE coalesced_group(const thread_block_tile<Size, Parent> &tile)
+    template <unsigned _Size, class _Parent>
+    __ND_DEVICE coalesced_group(const thread_block_tile<_Size, _Parent> &tile)
         : coalesced_group(tile.__mask, tile.meta_group_size(), tile.meta_group_rank()) {}
 
     __ND_DEVICE unsigned __lane(unsigned rank) const { return __fns(__mask, 0, rank + 1); }
     __ND_DEVICE unsigned __ranks(unsigned lanes) const { return __nd<unsigned>("cuda.bits.compress", lanes, __mask); }
 
-    template <class T> __ND_DEVICE T shfl(T value, unsigned rank) const {
+    template <class _T> __ND_DEVICE _T shfl(_T value, unsigned rank) const {
         return __shfl_sync(__mask, value, rank ? __lane(rank % __size) : __ffs(__mask) - 1);
     }
-    template <class T> __ND_DEVICE T shfl_up(T value, unsigned delta) const {
+    template <class _T> __ND_DEVICE _T shfl_up(_T value, unsigned delta) const {
         return __shfl_sync(__mask, value, __lane(delta <= __rank ? __rank - delta : __rank));
     }
-    template <class T> __ND_DEVICE T shfl_down(T value, unsigned delta) const {
+    template <class _T> __ND_DEVICE _T shfl_down(_T value, unsigned delta) const {
         return __shfl_sync(__mask, value, __lane(delta < __size - __rank ? __rank + delta : __rank));
     }
 };
@@ -129,9 +133,10 @@ __ND_DEVICE thread_block this_thread_block() { return {}; }
 __ND_DEVICE thread_block_tile<1> this_thread() { return {thread_block::size(), thread_block::thread_rank()}; }
 __ND_DEVICE coalesced_group coalesced_threads() { return coalesced_group(__activemask()); }
 
-template <unsigned Size, class Parent> __ND_DEVICE thread_block_tile<Size, Parent> tiled_partition(const Parent &parent) {
-    static_assert(!__is_same(Parent, coalesced_group), "give a coalesced group's tiles their size as an argument");
-    return {(unsigned(parent.size()) + Size - 1) / Size, unsigned(parent.thread_rank()) / Size};
+template <unsigned _Size, class _Parent>
+__ND_DEVICE thread_block_tile<_Size, _Parent> tiled_partition(const _Parent &parent) {
+    static_assert(!__is_same(_Parent, coalesced_group), "give a coalesced group's tiles their size as an argument");
+    return {(unsigned(parent.size()) + _Size - 1) / _Size, unsigned(parent.thread_rank()) / _Size};
 }
 
 __ND_DEVICE coalesced_group tiled_partition(const coalesced_group &parent, unsigned size) {
@@ -147,35 +152,37 @@ __ND_DEVICE thread_group tiled_partition(const thread_group &parent, unsigned si
                                       : unsigned(__match_any_sync(parent.__mask, parent.__rank / size));
     return {min(size, parent.__size - (parent.__rank & -size)), parent.__rank & (size - 1), mask};
 }
-template <unsigned Size, class Parent>
-__ND_DEVICE thread_group tiled_partition(const thread_block_tile<Size, Parent> &parent, unsigned size) {
+template <unsigned _Size, class _Parent>
+__ND_DEVICE thread_group tiled_partition(const thread_block_tile<_Size, _Parent> &parent, unsigned size) {
     return tiled_partition(thread_group(parent), size);
 }
 
-template <class Group, class Label> __ND_DEVICE coalesced_group labeled_partition(const Group &parent, Label label) {
+template <class _Group, class _Label>
+__ND_DEVICE coalesced_group labeled_partition(const _Group &parent, _Label label) {
     unsigned mask = __match_any_sync(parent.__mask, label), first = __ffs(mask) - 1;
     unsigned leaders = __ballot_sync(parent.__mask, __ndrange::lane() == first);
     return coalesced_group(mask, __popc(leaders), __popc(leaders & ((1u << first) - 1)));
 }
 
-template <class Group> __ND_DEVICE coalesced_group binary_partition(const Group &parent, bool vote) {
+template <class _Group> __ND_DEVICE coalesced_group binary_partition(const _Group &parent, bool vote) {
     unsigned ayes = __ballot_sync(parent.__mask, vote), noes = __ballot_sync(parent.__mask, !vote);
     return coalesced_group(vote ? ayes : noes, 2, vote);
 }
 
-template <class Group> __ND_DEVICE void sync(const Group &group) { group.sync(); }
-template <class Group> __ND_DEVICE void synchronize(const Group &group) { group.sync(); }
-template <class Group> __ND_DEVICE auto thread_rank(const Group &group) { return group.thread_rank(); }
-template <class Group> __ND_DEVICE auto group_size(const Group &group) { return group.size(); }
+template <class _Group> __ND_DEVICE void sync(const _Group &group) { group.sync(); }
+template <class _Group> __ND_DEVICE void synchronize(const _Group &group) { group.sync(); }
+template <class _Group> __ND_DEVICE auto thread_rank(const _Group &group) { return group.thread_rank(); }
+template <class _Group> __ND_DEVICE auto group_size(const _Group &group) { return group.size(); }
 
-template <class Group, class F, class... A> __ND_DEVICE void invoke_one(const Group &group, F &&function, A &&...args) {
-    if (group.thread_rank() == 0) function(static_cast<A &&>(args)...);
+template <class _Group, class _F, class... _A>
+__ND_DEVICE void invoke_one(const _Group &group, _F &&function, _A &&...args) {
+    if (group.thread_rank() == 0) function(static_cast<_A &&>(args)...);
 }
 
-template <class Group, class F, class... A>
-__ND_DEVICE auto invoke_one_broadcast(const Group &group, F &&function, A &&...args) {
-    decltype(function(static_cast<A &&>(args)...)) result{};
-    if (group.thread_rank() == 0) result = function(static_cast<A &&>(args)...);
+template <class _Group, class _F, class... _A>
+__ND_DEVICE auto invoke_one_broadcast(const _Group &group, _F &&function, _A &&...args) {
+    decltype(function(static_cast<_A &&>(args)...)) result{};
+    if (group.thread_rank() == 0) result = function(static_cast<_A &&>(args)...);
     return group.shfl(result, 0);
 }
 

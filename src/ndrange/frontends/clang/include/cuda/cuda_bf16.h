@@ -7,18 +7,18 @@ namespace __ndrange {
 
 // `near`, or its neighbour if that is odd and `excess`, the exact value less `near`, points to it. Rounding the result
 // to fewer bits gives what rounding the exact value would.
-template <class T> __ND_BOTH constexpr float to_odd(float near, T excess) {
+template <class _T> __ND_BOTH constexpr float to_odd(float near, _T excess) {
     unsigned word = bits<unsigned>(near);
     bool moves = (excess < 0 || excess > 0) && !(word & 1);
     return bits<float>(moves ? word + ((excess < 0) == (word >> 31) ? 1 : -1) : word);
 }
 
-template <class T> __ND_BOTH constexpr float to_odd(T x) {
-    if constexpr (__is_same(T, float) || sizeof(T) < 4) {
+template <class _T> __ND_BOTH constexpr float to_odd(_T x) {
+    if constexpr (__is_same(_T, float) || sizeof(_T) < 4) {
         return x;
-    } else if constexpr (__is_integral(T) && sizeof(T) == 8) {
-        bool is_large = (x >> 53) != 0 && (x >> 53) != T(-1);
-        return to_odd(double(is_large ? x & ~T(2047) | (x & 2047 ? 2048 : 0) : x));
+    } else if constexpr (__is_integral(_T) && sizeof(_T) == 8) {
+        bool is_large = (x >> 53) != 0 && (x >> 53) != _T(-1);
+        return to_odd(double(is_large ? x & ~_T(2047) | (x & 2047 ? 2048 : 0) : x));
     } else {
         return to_odd(float(x), double(x) - float(x));
     }
@@ -41,13 +41,14 @@ struct __nv_bfloat16 {
     unsigned short __bits;
 
     __nv_bfloat16() = default;
-    template <class T, class = __ndrange::only_if<__is_arithmetic(T)>>
-    __ND_BOTH constexpr __nv_bfloat16(T x) : __bits(__ndrange::bfloat_rte(__ndrange::to_odd(x))) {}
+    template <class _T, class = __ndrange::only_if<__is_arithmetic(_T)>>
+    __ND_BOTH constexpr __nv_bfloat16(_T x) : __bits(__ndrange::bfloat_rte(__ndrange::to_odd(x))) {}
     __ND_BOTH constexpr explicit __nv_bfloat16(__half x) : __nv_bfloat16(float(x)) {}
     __ND_BOTH constexpr __nv_bfloat16(__nv_bfloat16_raw raw) : __bits(raw.x) {}
     __ND_BOTH constexpr operator __nv_bfloat16_raw() const { return {__bits}; }
     __ND_BOTH constexpr operator float() const { return __value(); }
     __ND_BOTH constexpr float __value() const { return __ndrange::bits<float>(unsigned(__bits) << 16); }
+    __ND_VOLATILE(__nv_bfloat16, __bits)
 };
 
 namespace __ndrange {

@@ -3,17 +3,25 @@
 
 #include <ndrange/device.h>
 
+// As templates, these leave the type trivially copyable.
+#define __ND_VOLATILE(_T, member)                                                                                      \
+    template <int = 0> __ND_BOTH _T(const volatile _T &other) : member(other.member) {}                                \
+    template <int = 0> __ND_BOTH _T &operator=(const volatile _T &other) { return member = other.member, *this; }      \
+    template <int = 0> __ND_BOTH void operator=(_T other) volatile { member = other.member; }                          \
+    __ND_BOTH operator float() const volatile { return _T(*this).__value(); }
+
 struct __half_raw { unsigned short x; };
 
 struct __half {
     _Float16 __x;
 
     __half() = default;
-    template <class T, class = __ndrange::only_if<__is_arithmetic(T)>> __ND_BOTH constexpr __half(T x) : __x(x) {}
+    template <class _T, class = __ndrange::only_if<__is_arithmetic(_T)>> __ND_BOTH constexpr __half(_T x) : __x(x) {}
     __ND_BOTH constexpr __half(__half_raw raw) : __x(__ndrange::bits<_Float16>(raw)) {}
     __ND_BOTH constexpr operator __half_raw() const { return __ndrange::bits<__half_raw>(__x); }
     __ND_BOTH constexpr operator float() const { return __x; }
     __ND_BOTH constexpr _Float16 __value() const { return __x; }
+    __ND_VOLATILE(__half, __x)
 };
 
 namespace __ndrange {

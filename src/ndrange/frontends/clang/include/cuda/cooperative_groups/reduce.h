@@ -5,14 +5,15 @@
 
 namespace cooperative_groups {
 
-template <unsigned Size, class Parent, class T, class Combine>
-__ND_DEVICE auto reduce(const thread_block_tile<Size, Parent> &tile, T first, Combine &&combine) {
+template <unsigned _Size, class _Parent, class _T, class _Combine>
+__ND_DEVICE auto reduce(const thread_block_tile<_Size, _Parent> &tile, _T first, _Combine &&combine) {
     decltype(combine(first, first)) value = first;
-    for (unsigned step = Size / 2; step > 0; step /= 2) value = combine(value, tile.shfl_xor(value, step));
+    for (unsigned step = _Size / 2; step > 0; step /= 2) value = combine(value, tile.shfl_xor(value, step));
     return value;
 }
 
-template <class T, class Combine> __ND_DEVICE auto reduce(const coalesced_group &group, T first, Combine &&combine) {
+template <class _T, class _Combine>
+__ND_DEVICE auto reduce(const coalesced_group &group, _T first, _Combine &&combine) {
     decltype(combine(first, first)) value = first;
     return __shfl_sync(group.__mask, inclusive_scan(group, value, combine), 31 - __clz(group.__mask));
 }

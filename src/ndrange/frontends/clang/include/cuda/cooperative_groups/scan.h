@@ -5,25 +5,28 @@
 
 namespace cooperative_groups {
 
-#define __ND_COMBINER(name, ...) template <class T> struct name { __ND_DEVICE T operator()(T a, T b) const { return __VA_ARGS__; } };
+#define __ND_COMBINER(name, ...)                                                                                       \
+    template <class _T> struct name {                                                                                  \
+        __ND_DEVICE _T operator()(_T a, _T b) const { return __VA_ARGS__; }                                            \
+    };
 __ND_COMBINER(plus, a + b) __ND_COMBINER(less, b < a ? b : a) __ND_COMBINER(greater, a < b ? b : a)
 __ND_COMBINER(bit_and, a & b) __ND_COMBINER(bit_or, a | b) __ND_COMBINER(bit_xor, a ^ b)
 #undef __ND_COMBINER
 
-template <class Group, class T, class Combine = plus<T>>
-__ND_DEVICE T inclusive_scan(const Group &group, T value, Combine combine = {}) {
+template <class _Group, class _T, class _Combine = plus<_T>>
+__ND_DEVICE _T inclusive_scan(const _Group &group, _T value, _Combine combine = {}) {
     for (unsigned step = 1; step < 32; step *= 2) {
         if (step >= group.size()) break;
-        T before = group.shfl_up(value, step);
+        _T before = group.shfl_up(value, step);
         if (group.thread_rank() >= step) value = combine(before, value);
     }
     return value;
 }
 
-template <class Group, class T, class Combine = plus<T>>
-__ND_DEVICE T exclusive_scan(const Group &group, T value, Combine combine = {}) {
-    T before = group.shfl_up(inclusive_scan(group, value, combine), 1);
-    return group.thread_rank() ? before : T{};
+template <class _Group, class _T, class _Combine = plus<_T>>
+__ND_DEVICE _T exclusive_scan(const _Group &group, _T value, _Combine combine = {}) {
+    _T before = group.shfl_up(inclusive_scan(group, value, combine), 1);
+    return group.thread_rank() ? before : _T{};
 }
 
 } // namespace cooperative_groups

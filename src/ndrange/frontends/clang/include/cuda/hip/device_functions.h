@@ -30,30 +30,33 @@ __ND_DEVICE long long wall_clock64() { return __nd<long long>("op.clock"); }
 
 namespace __ndrange {
 
-template <class V> constexpr bool is_vector = false;
+template <class _V> constexpr bool is_vector = false;
 #define __ND_VECTOR(name)                                                                                              \
     template <> constexpr bool is_vector<name##1> = true;                                                              \
     template <> constexpr bool is_vector<name##2> = true;                                                              \
     template <> constexpr bool is_vector<name##3> = true;                                                              \
     template <> constexpr bool is_vector<name##4> = true;
-__ND_VECTOR(char) __ND_VECTOR(uchar) __ND_VECTOR(short) __ND_VECTOR(ushort) __ND_VECTOR(int) __ND_VECTOR(uint)
-__ND_VECTOR(long) __ND_VECTOR(ulong) __ND_VECTOR(longlong) __ND_VECTOR(ulonglong) __ND_VECTOR(float) __ND_VECTOR(double)
+__ND_VECTOR(char)
+__ND_VECTOR(uchar) __ND_VECTOR(short) __ND_VECTOR(ushort) __ND_VECTOR(int) __ND_VECTOR(uint) __ND_VECTOR(long)
+    __ND_VECTOR(ulong) __ND_VECTOR(longlong) __ND_VECTOR(ulonglong) __ND_VECTOR(float) __ND_VECTOR(double)
 #undef __ND_VECTOR
 
-// The vector among two operands, of which the other is the same or a number.
-template <class A, class B>
-using vector_of = only_if<is_vector<A> ? __is_same(A, B) || __is_arithmetic(B) : is_vector<B> && __is_arithmetic(A),
-                          choose<is_vector<A>, A, B>>;
+    // The vector among two operands, of which the other is the same or a number.
+    template <class _A, class _B>
+    using vector_of = only_if < is_vector<_A> ? __is_same(_A, _B) || __is_arithmetic(_B)
+                                              : is_vector<_B> && __is_arithmetic(_A),
+          choose < is_vector<_A>, _A, _B >>
+    ;
 
-template <class V, class A, class B, class F> __ND_BOTH V each(A a, B b, F function) {
-    using T = decltype(V::x);
-    V result{};
-    for (unsigned i = 0; i < sizeof(V) / sizeof(T); i++) {
+template <class _V, class _A, class _B, class _F> __ND_BOTH _V each(_A a, _B b, _F function) {
+    using _T = decltype(_V::x);
+    _V result{};
+    for (unsigned i = 0; i < sizeof(_V) / sizeof(_T); i++) {
         auto part = [i](auto &operand) {
-            if constexpr (__is_class(__typeof__(operand))) return ((T *)&operand)[i];
-            else return T(operand);
+            if constexpr (__is_class(__typeof__(operand))) return ((_T *)&operand)[i];
+            else return _T(operand);
         };
-        ((T *)&result)[i] = function(part(a), part(b));
+        ((_T *)&result)[i] = function(part(a), part(b));
     }
     return result;
 }
@@ -62,22 +65,22 @@ template <class V, class A, class B, class F> __ND_BOTH V each(A a, B b, F funct
 
 // HIP's vectors have arithmetic, element by element.
 #define __ND_ELEMENTWISE(op)                                                                                           \
-    template <class A, class B, class V = __ndrange::vector_of<A, B>> __ND_BOTH V operator op(A a, B b) {              \
-        return __ndrange::each<V>(a, b, [](auto x, auto y) { return x op y; });                                        \
+    template <class _A, class _B, class _V = __ndrange::vector_of<_A, _B>> __ND_BOTH _V operator op(_A a, _B b) {      \
+        return __ndrange::each<_V>(a, b, [](auto x, auto y) { return x op y; });                                       \
     }                                                                                                                  \
-    template <class A, class B, class = __ndrange::vector_of<A, B>> __ND_BOTH A &operator op##=(A &a, B b) {           \
+    template <class _A, class _B, class = __ndrange::vector_of<_A, _B>> __ND_BOTH _A &operator op##=(_A &a, _B b) {    \
         return a = a op b;                                                                                             \
     }
 __ND_ELEMENTWISE(+) __ND_ELEMENTWISE(-) __ND_ELEMENTWISE(*) __ND_ELEMENTWISE(/) __ND_ELEMENTWISE(%)
 __ND_ELEMENTWISE(&) __ND_ELEMENTWISE(|) __ND_ELEMENTWISE(^) __ND_ELEMENTWISE(<<) __ND_ELEMENTWISE(>>)
 #undef __ND_ELEMENTWISE
 
-template <class V> __ND_BOTH __ndrange::vector_of<V, V> operator-(V v) {
-    return __ndrange::each<V>(v, v, [](auto x, auto) { return -x; });
+template <class _V> __ND_BOTH __ndrange::vector_of<_V, _V> operator-(_V v) {
+    return __ndrange::each<_V>(v, v, [](auto x, auto) { return -x; });
 }
-template <class V, class = __ndrange::vector_of<V, V>> __ND_BOTH bool operator==(V a, V b) {
+template <class _V, class = __ndrange::vector_of<_V, _V>> __ND_BOTH bool operator==(_V a, _V b) {
     bool same = true;
-    __ndrange::each<V>(a, b, [&](auto x, auto y) { return same &= x == y; });
+    __ndrange::each<_V>(a, b, [&](auto x, auto y) { return same &= x == y; });
     return same;
 }
-template <class V, class = __ndrange::vector_of<V, V>> __ND_BOTH bool operator!=(V a, V b) { return !(a == b); }
+template <class _V, class = __ndrange::vector_of<_V, _V>> __ND_BOTH bool operator!=(_V a, _V b) { return !(a == b); }

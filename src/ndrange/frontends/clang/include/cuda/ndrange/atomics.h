@@ -3,23 +3,23 @@
 
 #include <ndrange/vectors.h>
 
-#define __ND_UPDATE(name, T, update, scope)                                                                            \
-    __ND_DEVICE T name(T *address, T value) {                                                                          \
-        return __nd<T>("op.atomic_update order=relaxed update=" #update " scope=" #scope, address, value);             \
+#define __ND_UPDATE(name, _T, update, scope)                                                                           \
+    __ND_DEVICE _T name(_T *address, _T value) {                                                                       \
+        return __nd<_T>("op.atomic_update order=relaxed update=" #update " scope=" #scope, address, value);            \
     }
-#define __ND_INTEGER(suffix, scope, T, sign)                                                                           \
-    __ND_UPDATE(atomicAdd##suffix, T, add, scope)                                                                      \
-    __ND_UPDATE(atomicSub##suffix, T, sub, scope)                                                                      \
-    __ND_UPDATE(atomicExch##suffix, T, exchange, scope)                                                                \
-    __ND_UPDATE(atomicMin##suffix, T, sign##min, scope)                                                                \
-    __ND_UPDATE(atomicMax##suffix, T, sign##max, scope)                                                                \
-    __ND_UPDATE(atomicAnd##suffix, T, and, scope)                                                                      \
-    __ND_UPDATE(atomicOr##suffix, T, or, scope)                                                                        \
-    __ND_UPDATE(atomicXor##suffix, T, xor, scope)                                                                      \
-    __ND_COMPARE(suffix, scope, T)
-#define __ND_COMPARE(suffix, where, T)                                                                                 \
-    __ND_DEVICE T atomicCAS##suffix(T *address, T expected, T value) {                                                 \
-        return __nd<T>("op.atomic_cas order=relaxed scope=" #where, address, expected, value);                         \
+#define __ND_INTEGER(suffix, scope, _T, sign)                                                                          \
+    __ND_UPDATE(atomicAdd##suffix, _T, add, scope)                                                                     \
+    __ND_UPDATE(atomicSub##suffix, _T, sub, scope)                                                                     \
+    __ND_UPDATE(atomicExch##suffix, _T, exchange, scope)                                                               \
+    __ND_UPDATE(atomicMin##suffix, _T, sign##min, scope)                                                               \
+    __ND_UPDATE(atomicMax##suffix, _T, sign##max, scope)                                                               \
+    __ND_UPDATE(atomicAnd##suffix, _T, and, scope)                                                                     \
+    __ND_UPDATE(atomicOr##suffix, _T, or, scope)                                                                       \
+    __ND_UPDATE(atomicXor##suffix, _T, xor, scope)                                                                     \
+    __ND_COMPARE(suffix, scope, _T)
+#define __ND_COMPARE(suffix, where, _T)                                                                                \
+    __ND_DEVICE _T atomicCAS##suffix(_T *address, _T expected, _T value) {                                             \
+        return __nd<_T>("op.atomic_cas order=relaxed scope=" #where, address, expected, value);                        \
     }
 // The elements of a vector are each atomic by themselves.
 #define __ND_ATOMICS(suffix, scope)                                                                                    \

@@ -1,4 +1,5 @@
 // CUDA's keywords, and the one function through which these headers reach the compiler.
+// Template parameters here start with an underscore, since programs define macros such as `N` and `T`.
 #pragma once
 
 #define __CUDACC__ 1
@@ -28,6 +29,11 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 typedef long clock_t;
 typedef unsigned int uint;
 typedef unsigned short ushort;
+typedef unsigned long ulong;
+
+#define INT_MAX __INT_MAX__
+#define INT_MIN (-__INT_MAX__ - 1)
+#define UINT_MAX (__INT_MAX__ * 2U + 1U)
 #ifndef NULL
 #define NULL __null
 #endif
@@ -37,7 +43,7 @@ typedef unsigned short ushort;
 //   MODULE.FUNCTION  a function of ndrange.library; further words are its compile-time arguments
 //   NAME             an OpenCL built-in
 // A constant string among the operands is one more word. The strings must be written at the call, or be `constexpr`.
-template <class Result, class... Operands> __host__ __device__ Result __nd(const char *words, Operands... operands);
+template <class _Result, class... _Operands> __host__ __device__ _Result __nd(const char *words, _Operands... operands);
 
 namespace __ndrange {
 
@@ -49,20 +55,21 @@ using lanes = u64;
 using lanes = unsigned;
 #endif
 
-template <bool, class Then, class Else> struct choice { using type = Then; };
-template <class Then, class Else> struct choice<false, Then, Else> { using type = Else; };
-template <bool Condition, class Then, class Else> using choose = typename choice<Condition, Then, Else>::type;
+template <bool, class _Then, class _Else> struct choice { using type = _Then; };
+template <class _Then, class _Else> struct choice<false, _Then, _Else> { using type = _Else; };
+template <bool _Condition, class _Then, class _Else> using choose = typename choice<_Condition, _Then, _Else>::type;
 
 template <bool, class> struct condition {};
-template <class T> struct condition<true, T> { using type = T; };
-template <bool Condition, class T = void> using only_if = typename condition<Condition, T>::type;
+template <class _T> struct condition<true, _T> { using type = _T; };
+template <bool _Condition, class _T = void> using only_if = typename condition<_Condition, _T>::type;
 
 // Keeps a parameter out of deduction, so that its argument is converted.
-template <class T> using as = typename condition<true, T>::type;
+template <class _T> using as = typename condition<true, _T>::type;
 
-template <size_t Bytes>
-using word = choose<Bytes == 1, unsigned char, choose<Bytes == 2, unsigned short, choose<Bytes == 4, unsigned, u64>>>;
+template <size_t _Bytes>
+using word =
+    choose<_Bytes == 1, unsigned char, choose<_Bytes == 2, unsigned short, choose<_Bytes == 4, unsigned, u64>>>;
 
-template <class To, class From> __ND_BOTH constexpr To bits(From value) { return __builtin_bit_cast(To, value); }
+template <class _To, class _From> __ND_BOTH constexpr _To bits(_From value) { return __builtin_bit_cast(_To, value); }
 
 } // namespace __ndrange

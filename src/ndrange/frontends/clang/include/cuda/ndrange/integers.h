@@ -3,26 +3,29 @@
 
 #include <ndrange/vectors.h>
 
-#define __ND_ORDERED(T, smaller, larger)                                                                               \
-    __ND_BOTH T min(T x, T y) { return smaller(x, y); }                                                                \
-    __ND_BOTH T max(T x, T y) { return larger(x, y); }
-#define __ND_WHOLE(T) __ND_ORDERED(T, __builtin_elementwise_min, __builtin_elementwise_max)
+#define __ND_ORDERED(_T, smaller, larger)                                                                              \
+    __ND_BOTH _T min(_T x, _T y) { return smaller(x, y); }                                                             \
+    __ND_BOTH _T max(_T x, _T y) { return larger(x, y); }
+#define __ND_WHOLE(_T) __ND_ORDERED(_T, __builtin_elementwise_min, __builtin_elementwise_max)
 __ND_WHOLE(int) __ND_WHOLE(unsigned) __ND_WHOLE(long) __ND_WHOLE(unsigned long)
 __ND_WHOLE(long long) __ND_WHOLE(unsigned long long)
 __ND_ORDERED(float, __builtin_fminf, __builtin_fmaxf)
 __ND_ORDERED(double, __builtin_fmin, __builtin_fmax)
 
 #define __ND_EXTREME(name)                                                                                             \
-    template <class X, class Y, class = __ndrange::only_if<__is_arithmetic(X) && __is_arithmetic(Y) && !__is_same(X, Y)>> \
-    __ND_BOTH auto name(X x, Y y) { return name(decltype(x + y)(x), decltype(x + y)(y)); }                             \
+    template <class _X, class _Y,                                                                                      \
+              class = __ndrange::only_if<__is_arithmetic(_X) && __is_arithmetic(_Y) && !__is_same(_X, _Y)>>            \
+    __ND_BOTH auto name(_X x, _Y y) {                                                                                  \
+        return name(decltype(x + y)(x), decltype(x + y)(y));                                                           \
+    }                                                                                                                  \
     __ND_BOTH unsigned u##name(unsigned x, unsigned y) { return name(x, y); }                                          \
     __ND_BOTH long long ll##name(long long x, long long y) { return name(x, y); }                                      \
     __ND_BOTH unsigned long long ull##name(unsigned long long x, unsigned long long y) { return name(x, y); }
 __ND_EXTREME(min) __ND_EXTREME(max)
 
-#define __ND_ONE(Result, name, T, words) __ND_DEVICE Result name(T x) { return __nd<T>(words, x); }
-#define __ND_TWO(T, name, words) __ND_DEVICE T name(T x, T y) { return __nd<T>(words, x, y); }
-#define __ND_THREE(T, name, words) __ND_DEVICE T name(T x, T y, T z) { return __nd<T>(words, x, y, z); }
+#define __ND_ONE(_Result, name, _T, words) __ND_DEVICE _Result name(_T x) { return __nd<_T>(words, x); }
+#define __ND_TWO(_T, name, words) __ND_DEVICE _T name(_T x, _T y) { return __nd<_T>(words, x, y); }
+#define __ND_THREE(_T, name, words) __ND_DEVICE _T name(_T x, _T y, _T z) { return __nd<_T>(words, x, y, z); }
 
 __ND_ONE(int, abs, int, "abs") __ND_ONE(long, abs, long, "abs") __ND_ONE(long long, abs, long long, "abs")
 __ND_ONE(long, labs, long, "abs") __ND_ONE(long long, llabs, long long, "abs")
@@ -52,9 +55,9 @@ __ND_THREE(unsigned, __funnelshift_lc, "cuda.bits.funnel l clamp")
 __ND_THREE(unsigned, __funnelshift_r, "cuda.bits.funnel r wrap")
 __ND_THREE(unsigned, __funnelshift_rc, "cuda.bits.funnel r clamp")
 
-#define __ND_DOT(name, T, Left, Right, words)                                                                          \
-    __ND_THREE(T, name, words)                                                                                         \
-    __ND_DEVICE T name(Left x, Right y, T z) { return name(__ndrange::bits<T>(x), __ndrange::bits<T>(y), z); }
+#define __ND_DOT(name, _T, _Left, _Right, words)                                                                       \
+    __ND_THREE(_T, name, words)                                                                                        \
+    __ND_DEVICE _T name(_Left x, _Right y, _T z) { return name(__ndrange::bits<_T>(x), __ndrange::bits<_T>(y), z); }
 __ND_DOT(__dp4a, int, char4, char4, "cuda.packed.dot4")
 __ND_DOT(__dp4a, unsigned, uchar4, uchar4, "cuda.packed.dot4")
 __ND_DOT(__dp2a_lo, int, short2, char4, "cuda.packed.dot2 lo")
@@ -67,7 +70,8 @@ __ND_DOT(__dp2a_hi, unsigned, ushort2, uchar4, "cuda.packed.dot2 hi")
     __ND_TWO(unsigned, name##2, "cuda.packed." function " " #sign "2")                                                 \
     __ND_TWO(unsigned, name##4, "cuda.packed." function " " #sign "1")
 #define __ND_EITHER_SIGN(name, function) __ND_PARTS(name##s, function, i) __ND_PARTS(name##u, function, u)
-#define __ND_COMPARISON(name, test, sign) __ND_PARTS(__vcmp##name, "mask " #test, sign) __ND_PARTS(__vset##name, "flag " #test, sign)
+#define __ND_COMPARISON(name, test, sign)                                                                              \
+    __ND_PARTS(__vcmp##name, "mask " #test, sign) __ND_PARTS(__vset##name, "flag " #test, sign)
 #define __ND_ORDER(test) __ND_COMPARISON(test##s, test, i) __ND_COMPARISON(test##u, test, u)
 __ND_PARTS(__vadd, "wrapped add", u) __ND_PARTS(__vaddss, "saturated add", i) __ND_PARTS(__vaddus, "saturated add", u)
 __ND_PARTS(__vsub, "wrapped sub", u) __ND_PARTS(__vsubss, "saturated sub", i) __ND_PARTS(__vsubus, "saturated sub", u)
@@ -83,13 +87,17 @@ __ND_FROM_ZERO(__vabs, "wrapped distance") __ND_FROM_ZERO(__vabsss, "saturated d
 __ND_FROM_ZERO(__vneg, "wrapped sub") __ND_FROM_ZERO(__vnegss, "saturated sub")
 
 // The DPX functions. Those with `_relu` give at least zero.
-#define __ND_DPX(suffix, T, add, name, pick)                                                                           \
-    __ND_DEVICE T __vi##name##3_##suffix(T x, T y, T z) { return pick(pick(x, y), z); }                                \
-    __ND_DEVICE T __viadd##name##_##suffix(T x, T y, T z) { return pick(T(add(x, y)), z); }
-#define __ND_RELU(suffix, T, name, pick, larger)                                                                       \
-    __ND_DEVICE T __vi##name##_##suffix##_relu(T x, T y) { return larger(pick(x, y), T(0)); }                          \
-    __ND_DEVICE T __vi##name##3_##suffix##_relu(T x, T y, T z) { return larger(__vi##name##3_##suffix(x, y, z), T(0)); } \
-    __ND_DEVICE T __viadd##name##_##suffix##_relu(T x, T y, T z) { return larger(__viadd##name##_##suffix(x, y, z), T(0)); }
+#define __ND_DPX(suffix, _T, add, name, pick)                                                                          \
+    __ND_DEVICE _T __vi##name##3_##suffix(_T x, _T y, _T z) { return pick(pick(x, y), z); }                            \
+    __ND_DEVICE _T __viadd##name##_##suffix(_T x, _T y, _T z) { return pick(_T(add(x, y)), z); }
+#define __ND_RELU(suffix, _T, name, pick, larger)                                                                      \
+    __ND_DEVICE _T __vi##name##_##suffix##_relu(_T x, _T y) { return larger(pick(x, y), _T(0)); }                      \
+    __ND_DEVICE _T __vi##name##3_##suffix##_relu(_T x, _T y, _T z) {                                                   \
+        return larger(__vi##name##3_##suffix(x, y, z), _T(0));                                                         \
+    }                                                                                                                  \
+    __ND_DEVICE _T __viadd##name##_##suffix##_relu(_T x, _T y, _T z) {                                                 \
+        return larger(__viadd##name##_##suffix(x, y, z), _T(0));                                                       \
+    }
 #define __ND_SUM(x, y) unsigned(x) + unsigned(y)
 #define __ND_DPX_ALL(name)                                                                                             \
     __ND_DPX(s32, int, __ND_SUM, name, name)                                                                           \

@@ -22,37 +22,37 @@
 #define __ND_FAST
 #endif
 
-// Defines `namef`, and `name` for float and for double. Its parameters and its result are written in terms of `T`.
-#define __ND_FOR(Type, name, Result, parameters, ...)                                                                  \
-    __ND_DEVICE Result(Type) name parameters(Type) { using T = Type; return __VA_ARGS__; }
+// Defines `namef`, and `name` for float and for double. Its parameters and its result are written in terms of `_T`.
+#define __ND_FOR(_Type, name, _Result, parameters, ...)                                                                \
+    __ND_DEVICE _Result(_Type) name parameters(_Type) { using _T = _Type; return __VA_ARGS__; }
 #define __ND_REAL(name, ...)                                                                                           \
     __ND_FOR(float, name##f, __VA_ARGS__) __ND_FOR(float, name, __VA_ARGS__) __ND_FOR(double, name, __VA_ARGS__)
-#define __ND_SAME(T) T
-#define __ND_VOID(T) void
-#define __ND_INT(T) int
-#define __ND_LONG(T) long
-#define __ND_LONG_LONG(T) long long
-#define __ND_X(T) (T x)
-#define __ND_XY(T) (T x, T y)
-#define __ND_XYZ(T) (T x, T y, T z)
-#define __ND_XYZW(T) (T x, T y, T z, T w)
-#define __ND_X_N(T) (T x, int n)
-#define __ND_X_LONG(T) (T x, long n)
-#define __ND_N_X(T) (int n, T x)
-#define __ND_X_OUT(T) (T x, T *out)
-#define __ND_X_COUNT(T) (T x, int *out)
-#define __ND_XY_COUNT(T) (T x, T y, int *out)
-#define __ND_X_PAIR(T) (T x, T *sine, T *cosine)
-#define __ND_SIDES(T) (int count, const T *sides)
+#define __ND_SAME(_T) _T
+#define __ND_VOID(_T) void
+#define __ND_INT(_T) int
+#define __ND_LONG(_T) long
+#define __ND_LONG_LONG(_T) long long
+#define __ND_X(_T) (_T x)
+#define __ND_XY(_T) (_T x, _T y)
+#define __ND_XYZ(_T) (_T x, _T y, _T z)
+#define __ND_XYZW(_T) (_T x, _T y, _T z, _T w)
+#define __ND_X_N(_T) (_T x, int n)
+#define __ND_X_LONG(_T) (_T x, long n)
+#define __ND_N_X(_T) (int n, _T x)
+#define __ND_X_OUT(_T) (_T x, _T *out)
+#define __ND_X_COUNT(_T) (_T x, int *out)
+#define __ND_XY_COUNT(_T) (_T x, _T y, int *out)
+#define __ND_X_PAIR(_T) (_T x, _T *sine, _T *cosine)
+#define __ND_SIDES(_T) (int count, const _T *sides)
 
 // As in C++, integers and mixed arguments are taken as doubles.
 #define __ND_UNARY(name, ...)                                                                                          \
-    __ND_REAL(name, __ND_SAME, __ND_X, __nd<T>(__VA_ARGS__, x))                                                        \
-    template <class X> __ND_DEVICE __ndrange::only_if<__is_integral(X), double> name(X x) { return name(double(x)); }
+    __ND_REAL(name, __ND_SAME, __ND_X, __nd<_T>(__VA_ARGS__, x))                                                       \
+    template <class _X> __ND_DEVICE __ndrange::only_if<__is_integral(_X), double> name(_X x) { return name(double(x)); }
 #define __ND_BINARY(name, words)                                                                                       \
-    __ND_REAL(name, __ND_SAME, __ND_XY, __nd<T>(words, x, y))                                                          \
-    template <class X, class Y>                                                                                        \
-    __ND_DEVICE __ndrange::only_if<__is_arithmetic(X) && __is_arithmetic(Y), double> name(X x, Y y) {                  \
+    __ND_REAL(name, __ND_SAME, __ND_XY, __nd<_T>(words, x, y))                                                         \
+    template <class _X, class _Y>                                                                                      \
+    __ND_DEVICE __ndrange::only_if<__is_arithmetic(_X) && __is_arithmetic(_Y), double> name(_X x, _Y y) {              \
         return name(double(x), double(y));                                                                             \
     }
 #define __ND_MATH(name) __ND_UNARY(name, "math." #name)
@@ -79,22 +79,27 @@ __ND_BINARY(copysign, "op.copysign") __ND_BINARY(fmax, "op.fmax") __ND_BINARY(fm
 __ND_DEVICE float pow(float x, int n) { return __nd<float>("math.pown", x, n); }
 __ND_DEVICE double pow(double x, int n) { return __nd<double>("math.pown", x, n); }
 
-__ND_REAL(fma, __ND_SAME, __ND_XYZ, __nd<T>("op.fma", x, y, z))
-__ND_REAL(norm3d, __ND_SAME, __ND_XYZ, __nd<T>("math.hypot", x, y, z))
-__ND_REAL(rnorm3d, __ND_SAME, __ND_XYZ, __nd<T>("math.rhypot", x, y, z))
-__ND_REAL(norm4d, __ND_SAME, __ND_XYZW, __nd<T>("math.hypot", x, y, z, w))
-__ND_REAL(rnorm4d, __ND_SAME, __ND_XYZW, __nd<T>("math.rhypot", x, y, z, w))
-__ND_REAL(norm, __ND_SAME, __ND_SIDES, __nd<T>("cuda.floats.norm", count, sides))
-__ND_REAL(rnorm, __ND_SAME, __ND_SIDES, T(1) / norm(count, sides))
-__ND_REAL(jn, __ND_SAME, __ND_N_X, __nd<T>("math.jn", n, x))
-__ND_REAL(yn, __ND_SAME, __ND_N_X, __nd<T>("math.yn", n, x))
-__ND_REAL(ldexp, __ND_SAME, __ND_X_N, __nd<T>("math.ldexp", x, n))
-__ND_REAL(scalbn, __ND_SAME, __ND_X_N, __nd<T>("math.ldexp", x, n))
-__ND_REAL(scalbln, __ND_SAME, __ND_X_LONG, __nd<T>("math.ldexp", x, n))
-__ND_REAL(frexp, __ND_SAME, __ND_X_COUNT, __nd<T>("frexp", x, out))
-__ND_REAL(modf, __ND_SAME, __ND_X_OUT, __nd<T>("modf", x, out))
-__ND_REAL(remquo, __ND_SAME, __ND_XY_COUNT, __nd<T>("remquo", x, y, out))
-__ND_REAL(sincos, __ND_VOID, __ND_X_PAIR, void(*sine = __nd<T>("sincos", x, cosine)))
+__ND_REAL(fma, __ND_SAME, __ND_XYZ, __nd<_T>("op.fma", x, y, z))
+template <class _X, class _Y, class _Z>
+__ND_DEVICE __ndrange::only_if<__is_arithmetic(_X) && __is_arithmetic(_Y) && __is_arithmetic(_Z), double>
+fma(_X x, _Y y, _Z z) {
+    return fma(double(x), double(y), double(z));
+}
+__ND_REAL(norm3d, __ND_SAME, __ND_XYZ, __nd<_T>("math.hypot", x, y, z))
+__ND_REAL(rnorm3d, __ND_SAME, __ND_XYZ, __nd<_T>("math.rhypot", x, y, z))
+__ND_REAL(norm4d, __ND_SAME, __ND_XYZW, __nd<_T>("math.hypot", x, y, z, w))
+__ND_REAL(rnorm4d, __ND_SAME, __ND_XYZW, __nd<_T>("math.rhypot", x, y, z, w))
+__ND_REAL(norm, __ND_SAME, __ND_SIDES, __nd<_T>("cuda.floats.norm", count, sides))
+__ND_REAL(rnorm, __ND_SAME, __ND_SIDES, _T(1) / norm(count, sides))
+__ND_REAL(jn, __ND_SAME, __ND_N_X, __nd<_T>("math.jn", n, x))
+__ND_REAL(yn, __ND_SAME, __ND_N_X, __nd<_T>("math.yn", n, x))
+__ND_REAL(ldexp, __ND_SAME, __ND_X_N, __nd<_T>("math.ldexp", x, n))
+__ND_REAL(scalbn, __ND_SAME, __ND_X_N, __nd<_T>("math.ldexp", x, n))
+__ND_REAL(scalbln, __ND_SAME, __ND_X_LONG, __nd<_T>("math.ldexp", x, n))
+__ND_REAL(frexp, __ND_SAME, __ND_X_COUNT, __nd<_T>("frexp", x, out))
+__ND_REAL(modf, __ND_SAME, __ND_X_OUT, __nd<_T>("modf", x, out))
+__ND_REAL(remquo, __ND_SAME, __ND_XY_COUNT, __nd<_T>("remquo", x, y, out))
+__ND_REAL(sincos, __ND_VOID, __ND_X_PAIR, void(*sine = __nd<_T>("sincos", x, cosine)))
 __ND_REAL(sincospi, __ND_VOID, __ND_X_PAIR, void((*sine = sinpi(x), *cosine = cospi(x))))
 __ND_REAL(ilogb, __ND_INT, __ND_X, x != x ? -__INT_MAX__ - 1 : __nd<int>("math.ilogb", x))
 __ND_REAL(lrint, __ND_LONG, __ND_X, __nd<long>("op.fptosi", rint(x)))
@@ -107,7 +112,7 @@ __ND_DEVICE double nan(const char *) { return NAN; }
 #define __ND_TEST(name)                                                                                                \
     __ND_DEVICE bool name(float x) { return __nd<bool>("relational." #name, x); }                                      \
     __ND_DEVICE bool name(double x) { return __nd<bool>("relational." #name, x); }                                     \
-    template <class X> __ND_DEVICE __ndrange::only_if<__is_integral(X), bool> name(X x) { return name(double(x)); }
+    template <class _X> __ND_DEVICE __ndrange::only_if<__is_integral(_X), bool> name(_X x) { return name(double(x)); }
 __ND_TEST(isfinite) __ND_TEST(isinf) __ND_TEST(isnan) __ND_TEST(isnormal) __ND_TEST(signbit)
 __ND_DEVICE int __isnanf(float x) { return isnan(x); }
 __ND_DEVICE int __isinff(float x) { return isinf(x); }
@@ -125,34 +130,34 @@ __ND_DEVICE float __saturatef(float x) { return fminf(x > 0 ? x : 0, 1); }
 __ND_DEVICE float __frsqrt_rn(float x) { return __nd<float>("cuda.floats.rsqrt_nearest", x); }
 
 // These never fuse with a neighbour.
-#define __ND_ROUNDED(prefix, T, mode)                                                                                  \
-    __ND_DEVICE T prefix##add_##mode(T x, T y) { return __nd<T>("cuda.floats.add " #mode, x, y); }                     \
-    __ND_DEVICE T prefix##sub_##mode(T x, T y) { return __nd<T>("cuda.floats.add " #mode, x, -y); }                    \
-    __ND_DEVICE T prefix##mul_##mode(T x, T y) { return __nd<T>("cuda.floats.mul " #mode, x, y); }                     \
-    __ND_DEVICE T prefix##div_##mode(T x, T y) { return __nd<T>("cuda.floats.div " #mode, x, y); }                     \
-    __ND_DEVICE T prefix##rcp_##mode(T x) { return __nd<T>("cuda.floats.div " #mode, T(1), x); }                       \
-    __ND_DEVICE T prefix##sqrt_##mode(T x) { return __nd<T>("cuda.floats.sqrt " #mode, x); }
-#define __ND_CONVERT(name, From, To, words) __ND_DEVICE To name(From x) { return __nd<To>("convert_" words, x); }
-#define __ND_WITH_INTEGER(F, name, I, word, mode, rounding)                                                            \
-    __ND_CONVERT(__##F##2##name##_##mode, F, I, #word "_sat_" #rounding)                                               \
-    __ND_CONVERT(__##name##2##F##_##mode, I, F, #F "_" #rounding)
-#define __ND_WITH_INTEGERS(F, ...)                                                                                     \
-    __ND_WITH_INTEGER(F, int, int, int, __VA_ARGS__)                                                                   \
-    __ND_WITH_INTEGER(F, uint, unsigned, uint, __VA_ARGS__)                                                            \
-    __ND_WITH_INTEGER(F, ll, long long, long, __VA_ARGS__)                                                             \
-    __ND_WITH_INTEGER(F, ull, unsigned long long, ulong, __VA_ARGS__)
+#define __ND_ROUNDED(prefix, _T, mode)                                                                                 \
+    __ND_DEVICE _T prefix##add_##mode(_T x, _T y) { return __nd<_T>("cuda.floats.add " #mode, x, y); }                 \
+    __ND_DEVICE _T prefix##sub_##mode(_T x, _T y) { return __nd<_T>("cuda.floats.add " #mode, x, -y); }                \
+    __ND_DEVICE _T prefix##mul_##mode(_T x, _T y) { return __nd<_T>("cuda.floats.mul " #mode, x, y); }                 \
+    __ND_DEVICE _T prefix##div_##mode(_T x, _T y) { return __nd<_T>("cuda.floats.div " #mode, x, y); }                 \
+    __ND_DEVICE _T prefix##rcp_##mode(_T x) { return __nd<_T>("cuda.floats.div " #mode, _T(1), x); }                   \
+    __ND_DEVICE _T prefix##sqrt_##mode(_T x) { return __nd<_T>("cuda.floats.sqrt " #mode, x); }
+#define __ND_CONVERT(name, _From, _To, words) __ND_DEVICE _To name(_From x) { return __nd<_To>("convert_" words, x); }
+#define __ND_WITH_INTEGER(_F, name, _I, word, mode, rounding)                                                          \
+    __ND_CONVERT(__##_F##2##name##_##mode, _F, _I, #word "_sat_" #rounding)                                            \
+    __ND_CONVERT(__##name##2##_F##_##mode, _I, _F, #_F "_" #rounding)
+#define __ND_WITH_INTEGERS(_F, ...)                                                                                    \
+    __ND_WITH_INTEGER(_F, int, int, int, __VA_ARGS__)                                                                  \
+    __ND_WITH_INTEGER(_F, uint, unsigned, uint, __VA_ARGS__)                                                           \
+    __ND_WITH_INTEGER(_F, ll, long long, long, __VA_ARGS__)                                                            \
+    __ND_WITH_INTEGER(_F, ull, unsigned long long, ulong, __VA_ARGS__)
 #define __ND_MODE(mode, rounding)                                                                                      \
     __ND_ROUNDED(__f, float, mode)                                                                                     \
     __ND_ROUNDED(__d, double, mode)                                                                                    \
-    __ND_FOR(float, __fmaf_##mode, __ND_SAME, __ND_XYZ, __nd<T>("cuda.floats.fma " #mode, x, y, z))                    \
+    __ND_FOR(float, __fmaf_##mode, __ND_SAME, __ND_XYZ, __nd<_T>("cuda.floats.fma " #mode, x, y, z))                   \
     __ND_FOR(float, __fmaf_ieee_##mode, __ND_SAME, __ND_XYZ, __fmaf_##mode(x, y, z))                                   \
-    __ND_FOR(double, __fma_##mode, __ND_SAME, __ND_XYZ, __nd<T>("cuda.floats.fma " #mode, x, y, z))                    \
+    __ND_FOR(double, __fma_##mode, __ND_SAME, __ND_XYZ, __nd<_T>("cuda.floats.fma " #mode, x, y, z))                   \
     __ND_CONVERT(__double2float_##mode, double, float, "float_" #rounding)                                             \
     __ND_WITH_INTEGERS(float, mode, rounding)                                                                          \
     __ND_WITH_INTEGERS(double, mode, rounding)
 __ND_MODE(rn, rte) __ND_MODE(rz, rtz) __ND_MODE(ru, rtp) __ND_MODE(rd, rtn)
 
-#define __ND_BITS(name, From, To) __ND_DEVICE To name(From x) { return __nd<To>("op.bitcast", x); }
+#define __ND_BITS(name, _From, _To) __ND_DEVICE _To name(_From x) { return __nd<_To>("op.bitcast", x); }
 __ND_BITS(__float_as_int, float, int) __ND_BITS(__int_as_float, int, float)
 __ND_BITS(__float_as_uint, float, unsigned) __ND_BITS(__uint_as_float, unsigned, float)
 __ND_BITS(__double_as_longlong, double, long long) __ND_BITS(__longlong_as_double, long long, double)

@@ -3,21 +3,21 @@
 
 #include <ndrange/base.h>
 
-#define __ND_LOAD(name) template <class T> __ND_DEVICE T name(const T *address) { return *address; }
-#define __ND_STORE(name) template <class T> __ND_DEVICE void name(T *address, __ndrange::as<T> v) { *address = v; }
+#define __ND_LOAD(name) template <class _T> __ND_DEVICE _T name(const _T *address) { return *address; }
+#define __ND_STORE(name) template <class _T> __ND_DEVICE void name(_T *address, __ndrange::as<_T> v) { *address = v; }
 __ND_LOAD(__ldg) __ND_LOAD(__ldca) __ND_LOAD(__ldcs) __ND_LOAD(__ldlu)
 __ND_STORE(__stwb) __ND_STORE(__stcg) __ND_STORE(__stcs) __ND_STORE(__stwt)
 #undef __ND_LOAD
 #undef __ND_STORE
 
 // These two pass by the first cache, and programs count on that to see the writes of other blocks.
-template <class T> __ND_DEVICE T __ldcv(const T *address) {
-    using Word = __ndrange::word<alignof(T) < 8 ? alignof(T) : 8>;
-    struct { Word words[sizeof(T) / sizeof(Word)]; } copy;
-    for (unsigned i = 0; i < sizeof(T) / sizeof(Word); i++) copy.words[i] = ((const volatile Word *)address)[i];
-    return __ndrange::bits<T>(copy);
+template <class _T> __ND_DEVICE _T __ldcv(const _T *address) {
+    using _Word = __ndrange::word<alignof(_T) < 8 ? alignof(_T) : 8>;
+    struct { _Word words[sizeof(_T) / sizeof(_Word)]; } copy;
+    for (unsigned i = 0; i < sizeof(_T) / sizeof(_Word); i++) copy.words[i] = ((const volatile _Word *)address)[i];
+    return __ndrange::bits<_T>(copy);
 }
-template <class T> __ND_DEVICE T __ldcg(const T *address) { return __ldcv(address); }
+template <class _T> __ND_DEVICE _T __ldcg(const _T *address) { return __ldcv(address); }
 
 __ND_DEVICE unsigned __isGlobal(const void *address) { return __nd<bool>("op.in_space space=global", address); }
 __ND_DEVICE unsigned __isShared(const void *address) { return __nd<bool>("op.in_space space=local", address); }
@@ -46,8 +46,8 @@ __ND_DEVICE void *memset(void *to, int byte, size_t bytes) { return __builtin_me
 namespace __ndrange {
 
 // A template, so that only a program that allocates has a heap.
-template <size_t Bytes> __ND_DEVICE u64 *heap() {
-    alignas(16) static u64 words[Bytes / 8];
+template <size_t _Bytes> __ND_DEVICE u64 *heap() {
+    alignas(16) static u64 words[_Bytes / 8];
     return words;
 }
 

@@ -18,17 +18,19 @@ __ND_BOTH unsigned short __ND_NAME(__, _as_ushort)(__ND_H x) { return __ndrange:
 __ND_BOTH __ND_H __ND_NAME(__short_as_, )(short x) { return __ndrange::bits<__ND_H>(x); }
 __ND_BOTH __ND_H __ND_NAME(__ushort_as_, )(unsigned short x) { return __ndrange::bits<__ND_H>(x); }
 
-#define __ND_FROM(name, T)                                                                                             \
-    __ND_BOTH __ND_H __ND_NAME(__##name##2, _rn)(T x) { return x; }                                                    \
-    __ND_DEVICE __ND_H __ND_NAME(__##name##2, _rz)(T x) { return __ND_ROUND(x, rtz); }                                 \
-    __ND_DEVICE __ND_H __ND_NAME(__##name##2, _ru)(T x) { return __ND_ROUND(x, rtp); }                                 \
-    __ND_DEVICE __ND_H __ND_NAME(__##name##2, _rd)(T x) { return __ND_ROUND(x, rtn); }
-#define __ND_TO(name, T, word, mode, rounding)                                                                         \
-    __ND_DEVICE T __ND_NAME(__, 2##name##_##mode)(__ND_H x) { return __nd<T>("convert_" #word "_sat_" #rounding, float(x)); }
-#define __ND_WHOLE_NUMBER(name, T, word)                                                                               \
-    __ND_FROM(name, T)                                                                                                 \
-    __ND_TO(name, T, word, rn, rte) __ND_TO(name, T, word, rz, rtz)                                                    \
-    __ND_TO(name, T, word, ru, rtp) __ND_TO(name, T, word, rd, rtn)
+#define __ND_FROM(name, _T)                                                                                            \
+    __ND_BOTH __ND_H __ND_NAME(__##name##2, _rn)(_T x) { return x; }                                                   \
+    __ND_DEVICE __ND_H __ND_NAME(__##name##2, _rz)(_T x) { return __ND_ROUND(x, rtz); }                                \
+    __ND_DEVICE __ND_H __ND_NAME(__##name##2, _ru)(_T x) { return __ND_ROUND(x, rtp); }                                \
+    __ND_DEVICE __ND_H __ND_NAME(__##name##2, _rd)(_T x) { return __ND_ROUND(x, rtn); }
+#define __ND_TO(name, _T, word, mode, rounding)                                                                        \
+    __ND_DEVICE _T __ND_NAME(__, 2##name##_##mode)(__ND_H x) {                                                         \
+        return __nd<_T>("convert_" #word "_sat_" #rounding, float(x));                                                 \
+    }
+#define __ND_WHOLE_NUMBER(name, _T, word)                                                                              \
+    __ND_FROM(name, _T)                                                                                                \
+    __ND_TO(name, _T, word, rn, rte) __ND_TO(name, _T, word, rz, rtz)                                                  \
+    __ND_TO(name, _T, word, ru, rtp) __ND_TO(name, _T, word, rd, rtn)
 __ND_FROM(float, float)
 __ND_WHOLE_NUMBER(short, short, short) __ND_WHOLE_NUMBER(ushort, unsigned short, ushort)
 __ND_WHOLE_NUMBER(int, int, int) __ND_WHOLE_NUMBER(uint, unsigned, uint)
@@ -61,8 +63,8 @@ __ND_BOTH float __high2float(__ND_H2 v) { return v.y; }
     __ND_DEVICE __ND_H name(__ND_H a, __ND_H b, __ND_H c) { return __VA_ARGS__; }                                      \
     __ND_DEVICE __ND_H2 paired(__ND_H2 a, __ND_H2 b, __ND_H2 c) { return {name(a.x, b.x, c.x), name(a.y, b.y, c.y)}; }
 
-#define __ND_COMPOUND(T, op)                                                                                           \
-    __ND_BOTH T &operator op##=(T &a, T b) { return a = a op b; }
+#define __ND_COMPOUND(_T, op)                                                                                          \
+    __ND_BOTH _T &operator op##=(_T &a, _T b) { return a = a op b; }
 #define __ND_ARITHMETIC(name, paired, op)                                                                              \
     __ND_OF_TWO(__ND_BOTH, __h##name, paired, a.__value() op b.__value())                                              \
     __ND_OF_TWO(__ND_BOTH, operator op, operator op, __h##name(a, b))                                                  \

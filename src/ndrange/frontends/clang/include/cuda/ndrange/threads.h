@@ -28,15 +28,15 @@ namespace __ndrange {
 __ND_DEVICE unsigned lane() { return __nd<long>("collectives.lane"); }
 
 // Applies `move` to each word of a value of any type.
-template <class T, class Move> __ND_DEVICE T by_words(T value, Move move) {
-    if constexpr (__is_arithmetic(T)) {
+template <class _T, class _Move> __ND_DEVICE _T by_words(_T value, _Move move) {
+    if constexpr (__is_arithmetic(_T)) {
         return move(value);
     } else {
-        using Word = word<sizeof(T) % 4 == 0 ? 4 : sizeof(T) % 2 == 0 ? 2 : 1>;
-        Word words[sizeof(T) / sizeof(Word)];
-        __builtin_memcpy(words, &value, sizeof(T));
-        for (unsigned i = 0; i < sizeof(T) / sizeof(Word); i++) words[i] = move(words[i]);
-        __builtin_memcpy(&value, words, sizeof(T));
+        using _Word = word<sizeof(_T) % 4 == 0 ? 4 : sizeof(_T) % 2 == 0 ? 2 : 1>;
+        _Word words[sizeof(_T) / sizeof(_Word)];
+        __builtin_memcpy(words, &value, sizeof(_T));
+        for (unsigned i = 0; i < sizeof(_T) / sizeof(_Word); i++) words[i] = move(words[i]);
+        __builtin_memcpy(&value, words, sizeof(_T));
         return value;
     }
 }
@@ -65,12 +65,12 @@ __ND_DEVICE int __all(int vote) { return __all_sync(__activemask(), vote); }
 
 // The hardware reads five bits of `lane`. The forms without a mask are those of HIP and of CUDA 8.
 #define __ND_SHUFFLE(name, function)                                                                                   \
-    template <class T> __ND_DEVICE T name##_sync(__ndrange::lanes mask, T value, int lane, int width = warpSize) {     \
+    template <class _T> __ND_DEVICE _T name##_sync(__ndrange::lanes mask, _T value, int lane, int width = warpSize) {  \
         return __ndrange::by_words(value, [=](auto part) {                                                             \
             return __nd<decltype(part)>("collectives." #function, part, lane & 31, width, __ndrange::u64(mask));       \
         });                                                                                                            \
     }                                                                                                                  \
-    template <class T> __ND_DEVICE T name(T value, int lane, int width = warpSize) {                                   \
+    template <class _T> __ND_DEVICE _T name(_T value, int lane, int width = warpSize) {                                \
         return name##_sync(__activemask(), value, lane, width);                                                        \
     }
 __ND_SHUFFLE(__shfl, shuffle)
@@ -79,18 +79,18 @@ __ND_SHUFFLE(__shfl_down, shuffle_down)
 __ND_SHUFFLE(__shfl_xor, shuffle_xor)
 #undef __ND_SHUFFLE
 
-template <class T> __ND_DEVICE __ndrange::lanes __match_any_sync(__ndrange::lanes mask, T value) {
+template <class _T> __ND_DEVICE __ndrange::lanes __match_any_sync(__ndrange::lanes mask, _T value) {
     using namespace __ndrange;
-    return __nd<unsigned>("cuda.warp.match_any", +bits<word<sizeof(T)>>(value), unsigned(mask));
+    return __nd<unsigned>("cuda.warp.match_any", +bits<word<sizeof(_T)>>(value), unsigned(mask));
 }
-template <class T> __ND_DEVICE __ndrange::lanes __match_all_sync(__ndrange::lanes mask, T value, int *agree) {
+template <class _T> __ND_DEVICE __ndrange::lanes __match_all_sync(__ndrange::lanes mask, _T value, int *agree) {
     *agree = __match_any_sync(mask, value) == __ballot_sync(mask, true);
     return *agree ? mask : 0;
 }
 
-#define __ND_REDUCE(name, T, function)                                                                                 \
-    __ND_DEVICE T __reduce_##name##_sync(__ndrange::lanes mask, T value) {                                             \
-        return __nd<T>("cuda.warp.reduce " #function, value, unsigned(mask));                                          \
+#define __ND_REDUCE(name, _T, function)                                                                                \
+    __ND_DEVICE _T __reduce_##name##_sync(__ndrange::lanes mask, _T value) {                                           \
+        return __nd<_T>("cuda.warp.reduce " #function, value, unsigned(mask));                                         \
     }
 __ND_REDUCE(add, int, add) __ND_REDUCE(add, unsigned, add)
 __ND_REDUCE(min, int, smin) __ND_REDUCE(min, unsigned, umin)

@@ -3,15 +3,15 @@
 
 #include <ndrange/base.h>
 
-#define __ND_VECTORS(name, T)                                                                                          \
-    struct name##1 { T x; };                                                                                           \
-    struct __align__(2 * sizeof(T)) name##2 { T x, y; };                                                               \
-    struct name##3 { T x, y, z; };                                                                                     \
-    struct __align__(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };                                    \
-    __ND_BOTH constexpr name##1 make_##name##1(T x) { return {x}; }                                                    \
-    __ND_BOTH constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }                                            \
-    __ND_BOTH constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                                    \
-    __ND_BOTH constexpr name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+#define __ND_VECTORS(name, _T)                                                                                         \
+    struct name##1 { _T x; };                                                                                          \
+    struct __align__(2 * sizeof(_T)) name##2 { _T x, y; };                                                             \
+    struct name##3 { _T x, y, z; };                                                                                    \
+    struct __align__(sizeof(_T) < 4 ? 4 * sizeof(_T) : 16) name##4 { _T x, y, z, w; };                                 \
+    __ND_BOTH constexpr name##1 make_##name##1(_T x) { return {x}; }                                                   \
+    __ND_BOTH constexpr name##2 make_##name##2(_T x, _T y) { return {x, y}; }                                          \
+    __ND_BOTH constexpr name##3 make_##name##3(_T x, _T y, _T z) { return {x, y, z}; }                                 \
+    __ND_BOTH constexpr name##4 make_##name##4(_T x, _T y, _T z, _T w) { return {x, y, z, w}; }
 
 __ND_VECTORS(char, signed char)
 __ND_VECTORS(uchar, unsigned char)
