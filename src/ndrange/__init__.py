@@ -12,6 +12,7 @@ from ndrange.errors import (
     InternalError,
     KernelError,
     OutOfMemoryError,
+    SanitizerError,
     UnsupportedError,
 )
 
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
         sub_group,
     )
     from ndrange.runtime.array import Array
+    from ndrange.runtime.building import BuildInfo
     from ndrange.runtime.c_kernel import Local
     from ndrange.runtime.context import Context
     from ndrange.runtime.creation import asarray, empty, full, zeros
@@ -52,17 +54,62 @@ if TYPE_CHECKING:
     from ndrange.runtime.queue import Queue, default_queue
 
 __all__ = [
-    "Advice", "Array", "CompileError", "Const", "Context", "Device", "DeviceError", "Error", "Event", "Graph",
-    "InternalError", "Kernel", "KernelError", "KernelInfo", "Layer", "LeakCheck", "Local", "Log", "OutOfMemoryError",
-    "Platform", "Program", "Queue", "Trace", "UnsupportedError", "UserEvent", "asarray", "atomic", "barrier",
-    "default_queue", "devices", "empty", "fence", "full", "global_id", "global_size", "grid_barrier", "group",
-    "group_id", "kernel", "local_array", "local_id", "local_size", "num_groups", "platforms", "private_array", "rsqrt",
-    "sub_group", "zeros",
+    "Advice",
+    "Array",
+    "BuildInfo",
+    "CompileError",
+    "Const",
+    "Context",
+    "Device",
+    "DeviceError",
+    "Error",
+    "Event",
+    "Graph",
+    "InternalError",
+    "Kernel",
+    "KernelError",
+    "KernelInfo",
+    "Layer",
+    "LeakCheck",
+    "Local",
+    "Log",
+    "OutOfMemoryError",
+    "Platform",
+    "Program",
+    "Queue",
+    "SanitizerError",
+    "Trace",
+    "UnsupportedError",
+    "UserEvent",
+    "asarray",
+    "atomic",
+    "barrier",
+    "default_queue",
+    "devices",
+    "empty",
+    "fence",
+    "full",
+    "global_id",
+    "global_size",
+    "grid_barrier",
+    "group",
+    "group_id",
+    "kernel",
+    "local_array",
+    "local_id",
+    "local_size",
+    "num_groups",
+    "platforms",
+    "private_array",
+    "rsqrt",
+    "sub_group",
+    "zeros",
 ]  # fmt: skip
 
 # Where the names are that `language` does not have. Each module is imported when one of its names is first used.
 _HOMES = {
     "array": ("Array",),
+    "building": ("BuildInfo",),
     "c_kernel": ("Local",),
     "context": ("Context",),
     "creation": ("asarray", "empty", "full", "zeros"),

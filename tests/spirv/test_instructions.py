@@ -56,8 +56,8 @@ SUB_GROUP = "%3"
         (f"%y = GroupNonUniformRotateKHR %int {SUB_GROUP} %x %1", "", np.roll(X.reshape(2, 32), -1, 1).ravel()),
         (f"%b = SLessThan %bool %x %3; %c = GroupNonUniformLogicalAnd %bool {SUB_GROUP} ExclusiveScan %b;"
          "%y = Select %int %c %1 %0", "", X <= 3),
-        (in_floats("%p = Bitcast %floats %mine; Store %p %a; %o = AtomicFAddEXT %float %p %1 %0 %m; %b = Load %float %p"),
-         FLOATS, X - 5),
+        (in_floats("%p = Bitcast %floats %mine; Store %p %a; %o = AtomicFAddEXT %float %p %1 %0 %m;"
+                   "%b = Load %float %p"), FLOATS, X - 5),
         # The block that defines %y comes after its use.
         ("Branch %a; %b = Label; Branch %c; %a = Label; %z = IAdd %int %x %1; Branch %b; %c = Label; %y = Not %int %z",
          "", ~(X + 1)),

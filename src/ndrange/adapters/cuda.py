@@ -55,6 +55,7 @@ SYMBOLS = {
     "unload_module": "cuModuleUnload",
     "get_function": "cuModuleGetFunction",
     "function_attribute": "cuFuncGetAttribute",
+    "parameter_info": "cuFuncGetParamInfo",
     "set_function_attribute": "cuFuncSetAttribute",
     "occupancy": "cuOccupancyMaxActiveBlocksPerMultiprocessor",
     "launch": "cuLaunchKernel",
@@ -102,6 +103,7 @@ CONSTANTS = {
     "host_device": -1,
     # CUresult
     "out_of_memory": 2,
+    "not_found": 500,
     "not_ready": 600,
 }
 

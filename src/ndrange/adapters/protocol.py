@@ -269,10 +269,11 @@ class Adapter(Protocol):
         raise ValueError(f"{handle:#x} is not the handle of an open program")
 
     def find_function(self, module: int, name: str) -> int:
-        raise NotImplementedError
+        raise ValueError(f"no kernel {name!r} in the module")
 
     def unload_module(self, module: int) -> None:
-        raise NotImplementedError
+        """Give back one that passed `check_module`."""
+        return
 
     def adopt_function(self, handle: int, tile: Size, spans: list[tuple[int, int]]) -> Function:
         """A kernel that others built, whose parameters have these offsets and sizes in the block. It is borrowed."""

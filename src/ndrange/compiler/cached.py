@@ -150,13 +150,13 @@ def check_options(options: str) -> None:
         OpenCL().arguments(options)
 
 
-def translate_il(il: bytes, constants: Mapping[int, bytes], file: str) -> Unit:
+def translate_il(il: bytes, constants: Mapping[int, bytes]) -> Unit:
     """A SPIR-V module, with the given bytes for some of its specialisation constants."""
 
     def build() -> Unit:
         from ndrange.frontends import spirv
 
-        return Unit(spirv.read_module(il, constants, file))
+        return Unit(spirv.read_module(il, constants))
 
     return cache.remember(build, "il", hashlib.sha256(il).digest(), sorted(constants.items()))
 

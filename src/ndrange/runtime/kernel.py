@@ -66,7 +66,6 @@ class Kernel(Resource):
     def __init__(self, binder: Binder, program: Program | None = None) -> None:
         self.name, self.signature, self.program = binder.name, binder.signature, program
         self._binder: Binder | None = binder
-        self._exported: set[object] = set()  # the variants whose handles were given out
         self._plans = binder.plans
         self._specialized: tuple[object, Size] | None = None
         self._plans.attach(self)
@@ -169,15 +168,15 @@ class Kernel(Resource):
 
         `["float32*", "const float32*", "void*", "int32", np.dtype("i4,f4")]`
         """
-        from ndrange.runtime.native import exported_kernels, foreign_binder
+        from ndrange.runtime.native import find_binder, foreign_binder
 
-        known = exported_kernels.get(read_handle(handle))
-        if known is not None and known._binder is not None:
-            kernel = cls(known._binder, known.program)
-            kernel._specialized, kernel._exported = known._specialized, set(known._exported)
-            return kernel
+        handle = read_handle(handle)
+        if parameters is None:
+            return cls(find_binder(handle))
         if owned:
             raise ValueError("a native function belongs to its module: give that to `Program.from_native`")
+        if not handle:
+            raise ValueError("the handle of the function is null")
         return cls(foreign_binder(f"{handle:#x}", handle, parameters, find_device(device), None))
 
     @property
@@ -187,14 +186,11 @@ class Kernel(Resource):
 
     def native_handle_on(self, device: Device | str | None = None) -> int:
         """On CUDA, the `CUfunction` that `info` describes. On the CPU, a number that is good only for `from_native`."""
-        from ndrange.runtime.native import exported_kernels
+        from ndrange.runtime.native import export_variant
 
         device = find_device(device)
         code, local_size = self._describe(device)
-        variant = code.variant(device, cautious_facts(code, local_size))
-        self._exported.add(variant)
-        exported_kernels[variant.function.handle] = self
-        return variant.function.handle
+        return export_variant(self._open_binder(), code.variant(device, cautious_facts(code, local_size)))
 
     def native_launch(self, /, *arguments: Any, **keywords: Any) -> NativeLaunch:
         """Check and pack a call as a launch would, for someone else to launch through the driver."""
@@ -209,7 +205,6 @@ class Kernel(Resource):
         return NativeLaunch(handle, block, launch.tiles, variant.threads, binding.local_memory, launch)
 
     def close(self) -> None:
-        self._exported.clear()
         self._binder, self._plans, self.program = None, Plans(), None
 
     def __reduce__(self) -> str:

@@ -17,7 +17,7 @@ from ndrange.runtime.c_kernel import CBinder
 from ndrange.runtime.code import MAX_VARIANTS, Binding, Code, Variant, recall
 from ndrange.runtime.device import Device
 from ndrange.runtime.geometry import Geometry, group_shape
-from ndrange.runtime.kernel import Kernel
+from ndrange.runtime.kernel import Binder, Kernel
 from ndrange.runtime.launch import cautious_facts
 from ndrange.runtime.program import Program
 from ndrange.runtime.queue import Queue
@@ -25,8 +25,8 @@ from ndrange.runtime.resource import when_collected
 from ndrange.runtime.variables import Variables
 
 # Our own code takes one block of bytes, so its handles must not be mistaken for those of others.
-exported_programs: weakref.WeakValueDictionary[int, Program] = weakref.WeakValueDictionary()
-exported_kernels: weakref.WeakValueDictionary[int, Kernel] = weakref.WeakValueDictionary()
+exported_programs: weakref.WeakKeyDictionary[Program, set[int]] = weakref.WeakKeyDictionary()
+_exported_variants: weakref.WeakKeyDictionary[Binder, dict[int, Variant]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +39,25 @@ class NativeLaunch:
     group: Size
     local_memory: int
     keeps: object = field(repr=False)
+
+
+def find_program(handle: int) -> Program | None:
+    exported = exported_programs.copy().items()
+    return next((each for each, handles in exported if handle in handles and not each.closed), None)
+
+
+def export_variant(binder: Binder, variant: Variant) -> int:
+    """Its handle. It stays loaded for as long as its kernel can be launched."""
+    if not isinstance(variant, _ForeignVariant):
+        _exported_variants.setdefault(binder, {})[variant.function.handle] = variant
+    return variant.function.handle
+
+
+def find_binder(handle: int) -> Binder:
+    for binder, variants in _exported_variants.copy().items():
+        if handle in variants:
+            return binder
+    raise ValueError(f"{handle:#x} is not the handle of an open kernel of ours; one of others needs `parameters`")
 
 
 def load_whole(unit: Unit, device: Device) -> Variant:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ndrange.compiler import cached
@@ -14,15 +15,15 @@ from ndrange.ir import Signature
 from ndrange.runtime.array import Array
 from ndrange.runtime.building import BuildInfo, Properties, encode_constants, read_properties, with_properties
 from ndrange.runtime.c_kernel import CBinder
-from ndrange.runtime.code import Code
+from ndrange.runtime.code import Code, Variant
 from ndrange.runtime.device import Device, find_device
 from ndrange.runtime.kernel import Kernel
 from ndrange.runtime.names import find_name
 from ndrange.runtime.queue import Queue, checked_queue
-from ndrange.runtime.resource import Resource
+from ndrange.runtime.resource import Resource, read_handle
 from ndrange.runtime.variables import Variables
 
-LANGUAGES = {".cl": "opencl", ".cu": "cuda", ".hip": "hip", ".spv": "spirv"}
+LANGUAGES = {".cl": "opencl", ".cu": "cuda", ".cuh": "cuda", ".hip": "hip", ".spv": "spirv"}
 
 # From build options to a unit and the compiler's warnings.
 Translator = Callable[[str], tuple[Unit, str]]
@@ -60,6 +61,7 @@ class Program(Resource):
         self._source: str | bytes | None = None  # kept where there may be templates to instantiate
         self._failure: str | None = None
         self._binders: weakref.WeakSet[CBinder] = weakref.WeakSet()  # also of earlier translations
+        self._modules: dict[tuple[Unit, Device], Variant] = {}  # whose handles were given out
         self.closed = False
         if not defer:
             self.compile()
@@ -103,7 +105,7 @@ class Program(Resource):
 
         def translate(options: str) -> tuple[Unit, str]:
             cached.check_options(options)
-            return cached.translate_il(module, constants, file), ""
+            return cached.translate_il(module, constants), ""
 
         return cls(translate, "spirv", file, options, properties, defer)
 
@@ -153,6 +155,36 @@ class Program(Resource):
             require_resolved(module)
         language = "+".join(dict.fromkeys(part.language for part in parts))
         return cls(_already_translated(Unit(module), options), language, "<linked>", options, properties)
+
+    @classmethod
+    def from_native(cls, handle: int, device: Device | str | None = None, *, owned: bool = False) -> Program:
+        """From a `CUmodule`, which goes with the result if `owned`; or from the handle of an open program of ours."""
+        from ndrange.runtime.native import ForeignProgram, exported_programs, find_program
+
+        known = find_program(read_handle(handle))
+        if known is None:
+            return ForeignProgram(handle, find_device(device), owned)
+        program = cls(known._translator, known.language, known.file, known.options, known._properties, defer=True)
+        program._source, program._modules = known._source, dict(known._modules)
+        program._translation = copy.copy(known._compile())
+        program._translation.binders, exported_programs[program] = {}, {handle}
+        return program
+
+    @property
+    def native_handle(self) -> int:
+        """That on the default device."""
+        return self.native_handle_on()
+
+    def native_handle_on(self, device: Device | str | None = None) -> int:
+        """On CUDA, a `CUmodule` with every kernel. On the CPU, a number that is good only for `from_native`."""
+        from ndrange.runtime.native import exported_programs, load_whole
+
+        device, unit = find_device(device), self.unit
+        if (unit, device) not in self._modules:
+            self._modules.setdefault((unit, device), load_whole(unit, device))
+        handle = device.adapter.module_of(self._modules[unit, device].function)
+        exported_programs.setdefault(self, set()).add(handle)
+        return handle
 
     def compile(self, options: str | None = None) -> Program:
         """Translate for all devices, anew if `options` differ from the last. Symbols may stay unresolved."""
@@ -214,8 +246,13 @@ class Program(Resource):
         """Each kernel's arguments, and what it requires of a launch."""
         return {name: interface.signature for name, interface in self.unit.kernels.items()}
 
-    def kernel(self, name: str) -> Kernel:
-        """A C++ name may lack its namespaces. With arguments, as in `reduce<float, 256>`, it instantiates a template."""
+    def kernel(self, name: str, parameters: Sequence[Any] | None = None) -> Kernel:
+        """A C++ name may lack its namespaces. One such as `reduce<float, 256>` instantiates a template.
+
+        `parameters` is for a module that others built; see `Kernel.from_native`.
+        """
+        if parameters is not None:
+            raise TypeError("this program knows its kernels' parameters, so give none")
         translation = self._compile()
         symbols = {full: interface.signature.symbol for full, interface in translation.unit.kernels.items()}
         name = find_name(name, symbols, "kernel") or name
@@ -259,7 +296,7 @@ class Program(Resource):
 
     def close(self) -> None:
         """Refuse further use of the program and its kernels."""
-        self.closed, self._translation = True, None
+        self.closed, self._translation, self._modules = True, None, {}
         for binder in list(self._binders):
             binder.closed = True
             binder.plans.clear()

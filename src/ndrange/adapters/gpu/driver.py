@@ -15,6 +15,8 @@ from ndrange.errors import DeviceError, OutOfMemoryError
 
 _LAUNCH = (c_void_p, *[c_uint] * 7, c_void_p, c_void_p)
 
+OPTIONAL = ("parameter_info",)  # which older drivers lack
+
 # Handles, device addresses and results are all passed as `void *`.
 PARAMETERS: dict[str, tuple[Any, ...]] = {
     "initialize": (c_uint,),
@@ -63,6 +65,7 @@ PARAMETERS: dict[str, tuple[Any, ...]] = {
     "unload_module": (c_void_p,),
     "get_function": (c_void_p, c_void_p, c_char_p),
     "function_attribute": (c_void_p, c_int, c_void_p),
+    "parameter_info": (c_void_p, c_size_t, c_void_p, c_void_p),
     "set_function_attribute": (c_void_p, c_int, c_int),
     "occupancy": (c_void_p, c_void_p, c_int, c_size_t),
     "launch": (*_LAUNCH, c_void_p),
@@ -91,7 +94,8 @@ class Driver:
         self.forked = False
         try:
             library = ctypes.CDLL(api.library)
-            self.functions = {name: library[symbol] for name, symbol in api.symbols.items()}
+            lacking = {name for name in OPTIONAL if not hasattr(library, api.symbols.get(name, name))}
+            self.functions = {name: library[symbol] for name, symbol in api.symbols.items() if name not in lacking}
         except OSError as error:
             raise DeviceError(f"the driver cannot be loaded ({error})") from None
         except AttributeError as error:
