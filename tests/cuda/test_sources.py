@@ -65,7 +65,7 @@ def test_complex_numbers_and_volatile_halves(check):
     expected = {
         "cuCimag(cuCdiv(cuCmul(Z(x, 1), Z(2, 3)), Z(1e200, -1e200)))": ((x + 1j) * (2 + 3j) / (1e200 - 1e200j)).imag,
         "cuCabs(Z(x, 2)) + fma(x, 2.f, 1)": abs(x + 2j) + 2 * x + 1,
-        "({ volatile half a, b; half c; a = x; c = a; b = c + c; float(b); })": 2 * x,
+        "({ volatile half a, b; half c; a = x; c = a; b = c + c; (float)b; })": 2 * x,
     }
     check(expected, prelude=prelude, ulps=8, x=x)
 
