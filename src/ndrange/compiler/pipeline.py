@@ -57,7 +57,6 @@ def inline_and_promote(module: Module, roots: list[str], external: Collection[st
     inline_calls(module, roots, lambda function: run(module, function, promote_variables), external)
     for function in module.functions.values():
         run(module, function, resolve_address_spaces, simplify, index_pointers)
-    return module
 
 
 def optimize(module: Module, features: Collection[str], facts: Facts | None) -> None:
