@@ -49,6 +49,20 @@ SUB_GROUP = "%3"
          np.where(X & 1, X, 2)),
         ("%p = AccessChain %part %ids %0; %w = Load %long %p; %y = UConvert %int %w", "%part = TypePointer Input %long",
          np.arange(64)),
+        # As DPC++ reads a built-in variable.
+        ("%p = Bitcast %longs %local; %q = PtrAccessChain %longs %p %0; %w = Load %long %q; %y = UConvert %int %w",
+         "Decorate %local BuiltIn LocalInvocationId; %global = TypePointer CrossWorkgroup %long3;"
+         "%local = Variable %global CrossWorkgroup; %longs = TypePointer CrossWorkgroup %long", np.arange(64)),
+        # As LLVM 22 writes a null pointer in a struct, `atomic_max` and `to_global`.
+        ("%y = CompositeExtract %int %node 1",
+         "%link = TypeStruct %ints %int; %null = ConstantNull %long; %node = ConstantComposite %link %null %3",
+         np.full(64, 3)),
+        ("%o = FunctionCall %int %f %mine %3; %y = Load %int %mine",
+         'Decorate %f LinkageAttributes "_Z10atomic_maxPU3AS1Vii" Import; %t = TypeFunction %int %ints %int;'
+         "%f = Function %int 0 %t; %a = FunctionParameter %ints; %b = FunctionParameter %int; FunctionEnd", X.clip(3)),
+        ("%g = PtrCastToGeneric %any %mine; %p = FunctionCall %ints %f %g; %y = Load %int %p",
+         'Decorate %f LinkageAttributes "__to_global" Import; %any = TypePointer Generic %int;'
+         "%cast = TypeFunction %ints %any; %f = Function %ints 0 %cast; %a = FunctionParameter %any; FunctionEnd", X),
         ("%v = Variable %own Function %3; %y = Load %int %v", "%own = TypePointer Function %int", np.full(64, 3)),
         ("%y = SubgroupShuffleXorINTEL %int %x %1", "", X ^ 1),
         ("%n = SNegate %int %x; %y = SubgroupShuffleDownINTEL %int %x %n %3", "", np.where(LANE < 29, X + 3, 29 - X)),

@@ -49,6 +49,10 @@ class Constant:
     members: Sequence[Constant] = ()
     is_undefined: bool = False
 
+    @property
+    def is_zero(self) -> bool:
+        return not (self.lanes or self.members or self.is_undefined)
+
     def split(self) -> Sequence[Value]:
         if self.members:
             return [lane for member in self.members for lane in member.split()]
@@ -98,8 +102,7 @@ class Constants:
 
     def is_zero(self, id: int) -> bool:
         """Whether it is `OpConstantNull`."""
-        constant = self._constants.get(id)
-        return constant is not None and not (constant.lanes or constant.members or constant.is_undefined)
+        return id in self._constants and self[id].is_zero
 
     def alignment(self, id: int, shape: Shape) -> int:
         """That of the `shape` which the pointer `id` points to."""
@@ -122,7 +125,7 @@ class Constants:
         shape, id, decorations = self._module.shapes[operands[0]], operands[1], self._module.listing.decorations
         require(id not in self._constants, "its id is defined twice")
         if "BuiltIn" in decorations(id):
-            self.built_ins[id] = BUILT_INS[decorations(id)["BuiltIn"][0]], shape
+            self.built_ins[id] = BUILT_INS[decorations(id)["BuiltIn"][0]], self._module.shapes.as_private(shape)
         else:
             self._constants[id] = self._make(name, shape, id, operands[2:])
 
@@ -156,7 +159,9 @@ class Constants:
     def _composite(self, shape: Shape, members: list[Constant]) -> Constant:
         count = shape.count if shape.element else len(shape.fields)
         require(len(members) == count, f"it needs {count} members")
-        for member, (_, wanted) in zip(members, shape.members(), strict=True):
+        for index, (member, (_, wanted)) in enumerate(zip(members, shape.members(), strict=True)):
+            if member.is_zero and member.shape.size == wanted.size:  # LLVM 22 gives a null pointer an integer's type.
+                member = members[index] = Constant(wanted)
             require(self._module.shapes.are_alike(member.shape, wanted), "a member is of the wrong type")
         return Constant(shape, members=members)
 

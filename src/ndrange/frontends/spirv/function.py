@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import heapq
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ndrange.frontends.builtins import Operand
 from ndrange.frontends.builtins.memory import alignment_at
+from ndrange.frontends.clang.mangling import Parameter, demangle
 from ndrange.frontends.llvm.function import emit_switch
 from ndrange.frontends.llvm.scope import cast_space
 from ndrange.frontends.llvm.shapes import Shape
@@ -18,6 +21,10 @@ if TYPE_CHECKING:
     from ndrange.frontends.spirv.module import ModuleReader
 
 _TERMINATORS = frozenset(("Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Unreachable"))
+# The functions of OpenCL C that LLVM's own SPIR-V target leaves as imports.
+_LEFT_OVER = re.compile(
+    r"__to_(global|local|private)$|_Z\d+atom(ic)?_(add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)P"
+)
 
 
 class _Target(NamedTuple):
@@ -139,5 +146,9 @@ class FunctionReader(Scope):
 @handles("FunctionCall")
 def _call(scope: Scope, operation: Operation) -> list[Value]:
     callee = scope.module.callee(operation.operands[0], scope.contracts)
-    arguments = [lane for id in operation.operands[1:] for lane in scope.lanes(id)]
-    return scope.builder.call(callee, arguments, operation.result.types)
+    arguments = [scope.lanes(id) for id in operation.operands[1:]]
+    if _LEFT_OVER.match(callee) and not scope.module.listing.functions[operation.operands[0]].blocks:
+        name, types = demangle(callee) or (callee.removeprefix("__"), [Parameter("")])
+        operands = [Operand(lanes, *type) for lanes, type in zip(arguments, types, strict=True)]
+        return scope.builtin(name, operands, operation.result.types)
+    return scope.builder.call(callee, [lane for lanes in arguments for lane in lanes], operation.result.types)

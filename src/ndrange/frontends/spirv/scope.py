@@ -77,6 +77,7 @@ class Scope:
         self.builder, self.emit = builder, builder.emit
         self.contracts = contracts
         self.values: dict[int, Typed] = {}
+        self._in_built_ins: set[int] = set()
 
     def run(self, name: str, operands: Sequence[int]) -> None:
         if name not in _HANDLERS:
@@ -86,9 +87,16 @@ class Scope:
             handler(self, Operation(name, operands, _NOTHING, 0, {}))
             return
         shape, id = self.shape(operands[0]), operands[1]
+        if name.endswith(("AccessChain", "Bitcast")) and self._is_in_built_in(operands[2]) and shape.type.space:
+            shape = self.shapes.as_private(shape)
+            self._in_built_ins.add(id)
         lanes = handler(self, Operation(name, operands[2:], shape, id, self.module.listing.decorations(id)))
         require([lane.type for lane in lanes] == shape.types, "its result's type does not suit its operands")
         self.values[id] = Typed(shape, lanes)
+
+    def _is_in_built_in(self, pointer: int) -> bool:
+        """Such a pointer is to a private copy, even where DPC++ declares the variable in global memory."""
+        return pointer in self._in_built_ins or pointer in self.module.constants.built_ins
 
     def shape(self, id: int) -> Shape:
         """That of a value which is about to be split."""

@@ -47,6 +47,13 @@ class Shapes:
         require(pointer in self._pointees, "it needs a pointer")
         return self[self._pointees[pointer]]
 
+    def as_private(self, pointer: Shape) -> Shape:
+        """A pointer to the same type, in private memory."""
+        require(pointer in self._pointees, "it needs a pointer")
+        twin = scalar_shape(POINTER["private"])
+        self._pointees[twin], self.weights[twin] = self._pointees[pointer], 1
+        return twin
+
     def name(self, shape: Shape) -> str:
         return self._listing.names.get(self._ids[shape], "")
 
