@@ -59,7 +59,7 @@ def life(rng, scale):
 def strided_dot(rng, scale):
     groups = multiple(128 * scale, 1)
     a, b = rng.random((2, 256, groups, 256), f32)
-    args = [a, b, np.zeros(groups, f32), i32(a.size)]
+    args = [a.ravel(), b.ravel(), np.zeros(groups, f32), i32(a.size)]
     return Case(args, (groups * 256,), (256,), 2, lambda: (a * b).sum((0, 2), float))
 
 

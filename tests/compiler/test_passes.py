@@ -1,10 +1,14 @@
 """The passes, one at a time, on IR text."""
 
+import contextlib
 from collections import Counter
 
+import numpy as np
 import pytest
 
-from ndrange.ir import ops
+from ndrange import KernelError
+from ndrange.ir import Module, ops
+from ndrange.ir.interpreter import interpret
 from ndrange.ir.text import parse_module
 from ndrange.ir.verify import verify
 from ndrange.passes.address_spaces import resolve_address_spaces
@@ -16,6 +20,7 @@ from ndrange.passes.promote import promote_variables
 from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
 from ndrange.passes.unroll import unroll_loops
+from ndrange.passes.unroll_partly import unroll_partly
 from ndrange.passes.use_ranges import use_ranges
 
 CHECK = 'kind=assert message="failed"'
@@ -81,6 +86,20 @@ def test_a_loop_is_unrolled_when_a_range_decides_its_length():
         body:; store %p, %r align=4 volatile; %next = add %r, i32 8; jump loop(%next); done:; return"""
     found = counts(after(body, unroll_loops, promote_variables, use_ranges))
     assert (found["store"], found["branch"]) == (4, 0)
+
+
+@pytest.mark.parametrize("factor", [1, 4])
+@pytest.mark.parametrize(("start", "step", "end"), [(0, 1, 10), (0, 1, 11), (1, 3, 10), (2, 3, 30), (-1, 1, 5)])
+def test_the_copy_of_a_loop_without_checks_stops_where_they_would(factor, start, step, end):
+    body = f"""jump loop(i32 {start}); loop(%i: i32):; %more = slt %i, %n; branch %more, body, done
+        body:; %ok = ult %i, i32 10; check %ok {CHECK}; %at: i64 = sext %i; %place = ptr_add %p, %at
+        store %place, i8 1 align=1; %next = add %i, i32 {step}; jump loop(%next); done:; return"""
+    function, marks = after(body, lambda function: unroll_partly(function, lambda _: factor)), np.zeros(10, np.int8)
+    assert (counts(function)["check"], counts(function)["store"]) == (1, factor + 1)
+    indices = range(start, end, step)
+    with pytest.raises(KernelError) if indices[0] < 0 or indices[-1] >= 10 else contextlib.nullcontext():
+        interpret(Module({"k": function}), "k", [marks, None, end, 0.0], global_size=(1,), local_size=(1,))
+    assert np.flatnonzero(marks).tolist() == [index for index in indices if index < 10 and start >= 0]
 
 
 @pytest.mark.parametrize(("disjoint", "loads_in_loop"), [(True, 0), (False, 2)])

@@ -166,7 +166,7 @@ def _select(type: Type, test: Shape, a: Shape, b: Shape) -> Shape:
         both = join(a, b)
         if type.kind != "float" and test.level != VARYING and both.level != VARYING and test.flat:
             return split(both, min(both.run, test.run))._replace(level=max(both.level, test.level))
-        return mixed((a, b))
+        return guessed(both) if test.pattern and both.pattern and type.kind != "float" else mixed((a, b))
     both = join(a, b)
     return both if both.known else both._replace(level=max(both.level, test.level))
 
@@ -252,16 +252,19 @@ _RULES: dict[Op, _Rule] = {
     **dict.fromkeys(_CASTS, _cast),
     **dict.fromkeys((ops.SLT, ops.SLE, ops.ULT, ops.ULE), _order),
 }
+_COMPARISONS = (ops.EQ, ops.NE, ops.SLT, ops.SLE, ops.ULT, ops.ULE)
 _SHORTEST_PERIOD = 31  # with a shorter one, a vector of lanes usually straddles a wrap-around
 
 
 def _guess(op: Op, operands: Sequence[Shape]) -> Shape:
-    """What holds away from the edges: clamps and wrap-arounds change nothing, and neighbours share a quotient."""
+    """What holds away from the edges: clamps and wrap-arounds change nothing, and neighbours share a quotient or a verdict."""
     a, b = operands[0], operands[-1]
     if op in _CASTS:
         return guessed(a)
     if op in (ops.SMIN, ops.SMAX, ops.UMIN, ops.UMAX):
         return mixed(operands)
+    if op in _COMPARISONS:
+        return Shape(VARYING, min(a.run, b.run), (0,) * len(a.pattern))
     if len(operands) != 2 or not b.flat:
         return UNKNOWN
     period = (1 << b.residue % 64 if op in (ops.LSHR, ops.ASHR) else b.residue) if b.known else _SHORTEST_PERIOD

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from ndrange.analysis.loops import Loops
@@ -16,12 +17,14 @@ from ndrange.compiler.artifacts import Facts, Note, Size
 from ndrange.ir import Builder, Function, Instr, Location, Value, abi, ops
 from ndrange.ir.clone import clone_function
 from ndrange.ir.graph import Graph
+from ndrange.passes.early_loads import load_early
 from ndrange.passes.lower_collectives import lower_collectives
 from ndrange.passes.lower_launch import ItemOrder, lower_positions, return_unless, within_range
 from ndrange.passes.place_private import place_private, private_bytes
 from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
 from ndrange.passes.unroll_partly import unroll_partly
+from ndrange.passes.use_ranges import use_ranges
 
 _MOST_VECTORS = 4
 _MOST_UNROLLED_GANGS = 4
@@ -81,6 +84,13 @@ def barriers_agree(kernel: Function) -> bool:
     return not shapes.divergent_barrier(nodes)
 
 
+def lanes_run_in_step(kernel: Function, facts: Facts) -> bool:
+    """Whether hardware that runs each sub-group as one masked vector runs this kernel right."""
+    if not Loops(Graph(kernel)).reducible:
+        return False
+    return not why_not_in_step(_Chooser(kernel, facts, Machine(frozenset())).lay_out(0, facts.sub_group_size))
+
+
 def why_not_in_step(layout: Layout) -> Note | None:
     if split := layout.shapes.divergent_barrier(layout.nodes):
         return Note(split.location, "the work-items of a group may disagree on this test, which leads to a barrier")
@@ -92,9 +102,19 @@ def why_not_in_step(layout: Layout) -> Note | None:
     return None
 
 
+def _with_fast_loops(kernel: Function, walks: Container[Location | None]) -> Function:
+    """Loops lose the checks of their counters, and those that walk along rows take a block of elements at a time."""
+    kernel = clone_function(kernel)
+    if unroll_partly(kernel, lambda instrs: BLOCK if any(instr.location in walks for instr in instrs) else 1):
+        for apply in (simplify, use_ranges, simplify, share_addresses):
+            apply(kernel)
+    return kernel
+
+
 class _Chooser:
     def __init__(self, kernel: Function, facts: Facts, machine: Machine) -> None:
-        self.kernel, self.facts, self.machine = kernel, facts, machine
+        self.original, self.facts, self.machine = kernel, facts, machine
+        self.kernel = _with_fast_loops(kernel, ())
         self.in_sub_groups = uses_sub_groups(kernel) and facts.local_size is not None
         self.widest = machine.width * _MOST_VECTORS
         if facts.local_size:
@@ -121,17 +141,11 @@ class _Chooser:
         lanes = self._lanes(best.estimate, widest)
         if best.estimate.row_walks:
             lanes = min(widest, 2 * self.machine.width)
-            self._fetch_rows_in_blocks(best.estimate.row_walks)
+            self.kernel = _with_fast_loops(self.original, best.estimate.row_walks)
         elif lanes == widest:
             return first if why_not_in_step(best) else best
         layout = self.lay_out(axis, lanes)
         return first if why_not_in_step(layout) else layout
-
-    def _fetch_rows_in_blocks(self, walks: set[Location | None]) -> None:
-        self.kernel = clone_function(self.kernel)
-        unroll_partly(self.kernel, lambda instrs: BLOCK if any(instr.location in walks for instr in instrs) else 1)
-        simplify(self.kernel)
-        share_addresses(self.kernel)
 
     def _lanes(self, estimate: Estimate, widest: int) -> int:
         """Several vectors at once hide latency, as long as they fit in the registers."""
@@ -155,6 +169,7 @@ class _Chooser:
         def local_id(builder: Builder, dim: int) -> Value:
             return items.local_id(builder, dim, builder.emit(ops.LOCAL_ID, dim=0))
 
+        load_early(function, move_loads=False)
         lower_positions(function, tile, facts.has_offset, local_id)
         if facts.local_size:
             return_unless(function, lambda builder: items.exists(builder, builder.emit(ops.LOCAL_ID, dim=0), lanes))

@@ -1,6 +1,6 @@
-"""For GPUs: starts the loads of a block together and early, so that their latencies overlap.
+"""Starts the loads of a block together and early, so that their latencies overlap.
 
-The assembler will not move a load over a branch, and both checks and IEEE division are branches. So the checks that
+A GPU's assembler will not move a load over a branch, and both checks and IEEE division are branches. So the checks that
 guard the loads move up too, but a check never passes a write that outlives the group.
 
 Before:  check %i;  %a = load %p;  %r = sqrt %a;  check %j;  %b = load %q
@@ -15,12 +15,13 @@ _WINDOW = 300  # instructions looked at in one go
 _MOST_LOADS = 16
 
 
-def load_early(function: Function) -> None:
-    for block in function.blocks:
+def load_early(function: Function, move_loads: bool = True) -> None:
+    """The CPU moves only the checks, which leaves the loads side by side."""
+    for block in (block for block in function.blocks if move_loads or any(i.op is ops.CHECK for i in block.instrs)):
         waiting, block.instrs = block.instrs, []
         while waiting:
             window, rest = waiting[:_WINDOW], waiting[_WINDOW:]
-            ready = _with_operands(_movable(window), window)
+            ready = _with_operands([i for i in _movable(window) if move_loads or i.op is ops.CHECK], window)
             if not ready:
                 ready = window[: next((at + 1 for at, instr in enumerate(window) if not instr.op.pure), _WINDOW)]
             block.instrs += ready

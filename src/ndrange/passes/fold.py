@@ -196,6 +196,16 @@ def _float_of_extended(instr: Instr, emit: Emit) -> Value | None:
     return emit(ops.SITOFP, wide.args[0], type=instr.type) if instr.op is ops.SITOFP else None
 
 
+@_rule(ops.SITOFP, ops.UITOFP, ops.FCONVERT)
+def _conversion_of_choice(instr: Instr, emit: Emit) -> Value | None:
+    choice = instr.args[0]
+    if made_by(choice, ops.SELECT) and all(isinstance(option, Const) for option in choice.args[1:]):
+        return emit(
+            ops.SELECT, choice.args[0], *(emit(instr.op, option, type=instr.type) for option in choice.args[1:])
+        )
+    return None
+
+
 @_rule(ops.FCONVERT)
 def _conversion_of_widened(instr: Instr, emit: Emit) -> Value | None:
     inner = instr.args[0]

@@ -87,6 +87,8 @@ def _cheaper_op(instr: Instr, operands: list[intervals.Interval]) -> Op:
         return instr.op
     if instr.op is ops.LSHR and operands[0][0] >= 0:
         return ops.ASHR  # which keeps a run of consecutive values whole even where idle lanes are negative
+    if instr.op is ops.ULT and not isinstance(instr.args[1], Const):
+        return instr.op  # so that LLVM can merge the bounds checks of one index
     return _WHEN_NOT_NEGATIVE.get(instr.op, instr.op) if min(operands)[0] >= 0 else instr.op
 
 

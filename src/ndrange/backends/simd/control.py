@@ -6,7 +6,10 @@ Code runs only while some lane is active, so scalar code needs no mask.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import reduce
+from itertools import groupby, pairwise
 
 from ndrange.analysis.shapes import VARYING
 from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants
@@ -15,7 +18,8 @@ from ndrange.backends.simd import effects, memory
 from ndrange.backends.simd.bundles import find_bundles
 from ndrange.backends.simd.gang import Cell, Gang, Mask
 from ndrange.backends.simd.prefetch import Prefetcher
-from ndrange.ir import Instr, Param, Undef, Value, ops
+from ndrange.ir import TRUE, Instr, Param, Undef, Value, ops
+from ndrange.ir.nodes import made_by
 
 _LONGEST_COPIED_LOOP = 120
 
@@ -54,8 +58,15 @@ class Control:
 
     def _run(self, nodes: Sequence[Node], mask: Mask, exit: _Exit, then: Callable[[Node], None] | None = None) -> Mask:
         bundles = find_bundles(nodes, self.shapes, self.gang.width)
-        for node in nodes:
-            if isinstance(node, Instr):
+        checks: list[Instr] = []
+        for node, following in pairwise([*nodes, None]):
+            assert node is not None
+            if isinstance(node, Instr) and node.op is ops.CHECK:
+                checks.append(node)
+                if not (isinstance(following, Instr) and following.op is ops.CHECK):
+                    self._checks(checks, mask)
+                    checks = []
+            elif isinstance(node, Instr):
                 if bundle := bundles.get(node):
                     memory.access(self.gang, bundle, mask, self.around.prefetcher)
                 elif node not in bundles:
@@ -84,8 +95,6 @@ class Control:
         if op.pure:
             if instr not in self.around.deferred and not self.shapes[instr].known:
                 gang.define(instr, gang.evaluate(instr))
-        elif op is ops.CHECK:
-            self._check(instr, mask)
         elif op is ops.POLL:
             self.writer.leave_if(gang.dialect.stopped(), self.around.stopped_label, UNLIKELY)
         elif op is ops.SHUFFLE:
@@ -101,21 +110,31 @@ class Control:
         elif op not in (ops.SUB_GROUP_BARRIER, ops.FORGET):
             gang.define(instr, effects.lane_by_lane(gang, instr, mask))
 
+    def _checks(self, checks: Sequence[Instr], mask: Mask) -> None:
+        """Those that scalars can vouch for share one branch."""
+        w, gang = self.writer, self.gang
+        sure = {check: test for check in checks if (test := effects.surely_holds(gang, check.args[0]))}
+        for is_vouched, run in groupby(checks, sure.__contains__):
+            together = list(run)
+            if is_vouched:
+                doubt = w.binary("xor", reduce(lambda a, b: w.binary("and", a, b), map(sure.__getitem__, together)), 1)
+            with w.when(doubt, UNLIKELY) if is_vouched else nullcontext():
+                for check in together:
+                    self._check(check, mask)
+                if is_vouched and all(self.shapes[check.args[0]].uniform for check in together):
+                    w.lines.append("unreachable")
+                    w.label(w.fresh())
+
     def _check(self, check: Instr, mask: Mask) -> None:
         w, gang, test = self.writer, self.gang, check.args[0]
-        passed = w.fresh()
-        sure = effects.surely_holds(gang, test)
-        with w.scope():
-            if sure:
-                w.branch(w.binary("xor", sure, 1), doubtful := w.fresh(), passed, UNLIKELY)
-                w.label(doubtful)
-            if not self.shapes[test].uniform:
-                mask = gang.narrowed(mask, gang.vectors(test), holds=False)
-                w.branch(gang.any(mask), failed := w.fresh(), passed, UNLIKELY)
-                w.label(failed)
+        if self.shapes[test].uniform:
+            fails = w.binary("xor", gang.scalar(test), 1)
+        else:
+            fails = gang.any(mask := gang.narrowed(mask, gang.vectors(test), holds=False))
+        with w.when(fails, UNLIKELY):
             lane = gang.first_lane(gang.bits(mask))
             self.around.fault([gang.reader(word)(lane) for word in check.args[1:]])
-        w.label(passed)
+            w.label(w.fresh())
 
     def _cells(self, values: Sequence[Param]) -> list[tuple[Param, Cell]]:
         cells = [(value, Cell(self.gang, self.gang.part_types(value))) for value in values]
@@ -192,9 +211,17 @@ class Control:
     def _break(self, node: Break, mask: Mask, exit: _Exit) -> Mask:
         w, gang = self.writer, self.gang
         if not self.shapes[node.test].uniform:
-            # The lanes that stay overwrite their results later, so one mask serves for both.
-            self._assign(exit.results, node.values, mask)
-            return self._keep(gang.narrowed(mask, gang.vectors(node.test), holds=False), exit)
+            stays = node.test.args[0] if made_by(node.test, ops.XOR) and node.test.args[1] == TRUE else None
+            sure = stays and effects.surely_holds(gang, stays)
+            staying = Cell(gang, self.mask_types)
+            staying.store(gang.explicit(mask))
+            with w.when(w.binary("xor", sure, 1)) if sure else nullcontext():
+                # The lanes that stay overwrite their results later, so one mask serves for both.
+                self._assign(exit.results, node.values, mask)
+                staying.store(
+                    gang.explicit(self._keep(gang.narrowed(mask, gang.vectors(node.test), holds=False), exit))
+                )
+            return staying.load()
         with w.when(gang.scalar(node.test)):
             self._assign(exit.results, node.values, mask if exit.masked else None)
             w.jump(exit.label)

@@ -21,7 +21,7 @@ from ndrange.ir import Instr, Param, Undef, Value, ops
 Move = tuple[Value, Value]  # target, source
 _ADDRESS_STEPS = frozenset(
     {ops.PTR_ADD, ops.SPACE_CAST, ops.ADD, ops.SUB, ops.MUL, ops.SEXT, ops.ZEXT, ops.TRUNC, ops.BOUNDED}
-    | {ops.AND, ops.SLT, ops.SLE, ops.ULT, ops.ULE}
+    | {ops.AND, ops.XOR, ops.SLT, ops.SLE, ops.ULT, ops.ULE}
 )
 
 
@@ -77,11 +77,13 @@ def defined_by(node: Node) -> Sequence[Value]:
 
 
 def deferrable(nodes: list[Node]) -> set[Value]:
-    """The steps that lead only to addresses and checks, whose vectors are seldom needed."""
+    """The steps that lead only to addresses, checks and the ends of loops, whose vectors are seldom needed."""
     forced: set[Value] = set()
     deferred: set[Value] = set()
     everything = list(descendants(nodes))
-    forced.update(value for node in everything if not isinstance(node, Instr) for value in operands(node))
+    for node in everything:
+        if not isinstance(node, Instr):
+            forced.update(operands(node)[isinstance(node, Break) :])
     for node in reversed(everything):
         if isinstance(node, Instr):
             if node.op in _ADDRESS_STEPS and node not in forced:
