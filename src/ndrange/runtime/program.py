@@ -253,13 +253,20 @@ class Program(Resource):
         """
         if parameters is not None:
             raise TypeError("this program knows its kernels' parameters, so give none")
+        return Kernel(self._binder(name), self)
+
+    def code(self, name: str) -> Code:
+        """What `kernel(name)` compiles and launches."""
+        return self._binder(name).code
+
+    def _binder(self, name: str) -> CBinder:
         translation = self._compile()
         symbols = {full: interface.signature.symbol for full, interface in translation.unit.kernels.items()}
         name = find_name(name, symbols, "kernel") or name
         if name not in translation.binders:
             binder = CBinder(name, Code(self._unit_with(name, translation), name, translation.variables))
             self._binders.add(translation.binders.setdefault(name, binder))
-        return Kernel(translation.binders[name], self)
+        return translation.binders[name]
 
     def variable(self, name: str, *, queue: Queue | None = None) -> Array:
         """A view of a `__device__`, `__constant__` or program-scope `global` variable on the queue's device."""
