@@ -67,16 +67,16 @@ def shuffle(value: Any, source: Any, width: Any, mask: Any) -> Any:
 
 
 def shuffle_xor(value: Any, bits: Any, width: Any, mask: Any) -> Any:
-    source = lane() ^ bits
-    return read_lane(value, source if op("ule", source, lane() | _last(width)) else lane(), mask)
+    source, stays_inside = lane() ^ bits, op("ule", bits, _last(width))
+    return read_lane(value, source if stays_inside | op("ule", source, lane() | _last(width)) else lane(), mask)
 
 
 def shuffle_up(value: Any, delta: Any, width: Any, mask: Any) -> Any:
-    return read_lane(value, lane() - delta if op("ule", delta, lane() & _last(width)) else lane(), mask)
+    return read_lane(value, lane() - _or_zero(delta, lane() & _last(width)), mask)
 
 
 def shuffle_down(value: Any, delta: Any, width: Any, mask: Any) -> Any:
-    return read_lane(value, lane() + delta if op("ule", delta, ~lane() & _last(width)) else lane(), mask)
+    return read_lane(value, lane() + _or_zero(delta, ~lane() & _last(width)), mask)
 
 
 def sub_group_reduce(value: Any, combine: Combine, mask: Any = ALL_LANES) -> Any:
@@ -198,6 +198,12 @@ def grid_barrier() -> None:
 def _last(width: Any) -> Any:
     """The last lane of the first segment."""
     return min(width, nd.sub_group.size()) - 1
+
+
+def _or_zero(delta: Any, room: Any) -> Any:
+    """`delta` if there is room for it. Unlike a choice, arithmetic leaves the vectorizer a fixed permutation."""
+    step = int(op("umin", int(delta), 64))
+    return step & (step - room - 1) >> 7
 
 
 def _present(mask: Any) -> Any:
