@@ -82,7 +82,7 @@ def test_others_can_launch_our_kernels(program, cuda):
             "cuModuleGetFunction",
             ctypes.byref(function),
             ctypes.c_void_p(program.native_handle_on("cuda")),
-            name.encode(),
+            f"nd_{name}".encode(),
         )
     x = nd.zeros(8, np.int32, queue=queue)
     launch = program.kernel("add").native_launch(x, 10, global_size=8, local_size=4)
