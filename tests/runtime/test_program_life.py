@@ -130,3 +130,12 @@ def test_a_kernel_keeps_its_program_alive_until_that_is_closed(queue):
     kernel.close()
     gc.collect()
     assert program() is None
+
+
+def test_cuda_programs_link_and_are_saved(queue):
+    main = "__device__ int twice(int); extern __device__ int shift; __global__ void put(int *x) { *x = twice(shift); }"
+    library = "__device__ int shift = 21; __device__ int twice(int x) { return 2 * x; }"
+    linked = nd.Program.link(nd.Program.from_source(each, language="cuda") for each in (main, library))
+    program = nd.Program.from_binary(linked.binary())
+    assert first_result(program.kernel("put"), queue) == 42
+    assert program.variable("shift", queue=queue).numpy() == 21
