@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Time the way to a first result in a new process, cold and cached, beside PyOpenCL on Intel's CPU runtime.
+"""Time the way to a first result in a new process, cold and cached, beside PyOpenCL and Taichi.
 
 Each engine builds the 140 lines of workloads/kernels.cl and runs one kernel once. `build` starts when NumPy, the
 engine and its device are ready; `total` starts before the engine's import. Times are the best, in milliseconds.
 """
 
 import argparse
+import importlib
 import json
 import os
 import runpy
@@ -27,6 +28,8 @@ def open_device(engine):
         import pyopencl.array
 
         return next(platform for platform in pyopencl.get_platforms() if where in platform.name).get_devices()
+    if kind == "framework":
+        return importlib.import_module(f"frameworks.with_{where}")
     import ndrange
 
     return ndrange.Queue(where)
@@ -46,15 +49,24 @@ def measure(engine, name):
 
 
 def in_new_process(engine, name, cache):
-    caches = {"NDRANGE_CACHE_DIR": cache, "XDG_CACHE_HOME": cache, "PYTHONWARNINGS": "ignore"}
+    caches = {
+        "NDRANGE_CACHE_DIR": cache,
+        "XDG_CACHE_HOME": cache,
+        "TI_OFFLINE_CACHE_FILE_PATH": cache,
+        "PYTHONWARNINGS": "ignore",
+    }
     command = [sys.executable, __file__, engine, "--only", name, "--child"]
-    return json.loads(subprocess.run(command, env=os.environ | caches, stdout=subprocess.PIPE, check=True).stdout)
+    return json.loads(
+        subprocess.run(command, env=os.environ | caches, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1]
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("engines", nargs="*", default=["ndrange:cpu", "python:cpu", "opencl:Intel"])
-    parser.add_argument("--only", default="saxpy,matmul,option_price,bitonic", help="kernel names, separated by commas")
+    parser.add_argument("engines", nargs="*", default=["ndrange:cpu", "python:cpu", "opencl:Intel", "framework:taichi"])
+    parser.add_argument(
+        "--only", default="saxpy,mandelbrot,nbody,option_price", help="kernel names, separated by commas"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()

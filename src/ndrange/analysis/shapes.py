@@ -257,7 +257,7 @@ _SHORTEST_PERIOD = 31  # with a shorter one, a vector of lanes usually straddles
 
 
 def _guess(op: Op, operands: Sequence[Shape]) -> Shape:
-    """What holds away from the edges: clamps and wrap-arounds change nothing, and neighbours share a quotient or a verdict."""
+    """Away from the edges, clamps and wrap-arounds change nothing, and neighbours share a quotient or a verdict."""
     a, b = operands[0], operands[-1]
     if op in _CASTS:
         return guessed(a)
