@@ -81,18 +81,22 @@ def shuffle(gang: Gang, instr: Instr, size: int) -> Sequence[Operand]:
     if sources.level != VARYING and sources.modulus >= size:
         picks = [lane - lane % size + (sources.residue + step) % size for lane, step in enumerate(sources.pattern)]
         return [w.shuffle(w.concatenate(vectors), picks[start : start + gang.width]) for start in gang.starts]
-    vectors = [w.resize(vector, 8) if value.type is I1 else vector for vector in vectors]
-    spilled, type, results = gang.spill(vectors), vectors[0].type, []
-    for start, lanes, everyone in zip(gang.starts, gang.vectors(source), gang.explicit(None), strict=True):
+    results, words = [], [w.resize(vector, 8) if value.type is I1 else vector for vector in vectors]
+    for start, lanes in zip(gang.starts, gang.vectors(source), strict=True):
         first = integers([lane - lane % size for lane in range(start, start + gang.width)], 32)
-        pointers = gang.element_pointer(
-            spilled, vectors[0].element, w.binary("or", w.binary("and", lanes, size - 1), first)
-        )
-        moved = w.call(
-            type, f"llvm.masked.gather.{suffix(type)}.{suffix(pointers.type)}", pointers, everyone, zero(type)
-        )
+        moved = _permuted(gang, words, w.binary("or", w.binary("and", lanes, size - 1), first))
         results.append(w.resize(moved, 1) if value.type is I1 else moved)
     return results
+
+
+def _permuted(gang: Gang, vectors: Sequence[Operand], picks: Operand) -> Operand:
+    w, type, element = gang.writer, vectors[0].type, vectors[0].element
+    if gang.width == 16 and len(vectors) <= 2 and element in ("i32", "float"):
+        name = f"llvm.x86.avx512.vpermi2var.{'d' if element == 'i32' else 'ps'}.512"
+        return w.call(type, name, vectors[0], picks, vectors[-1], pure=True)
+    pointers = gang.element_pointer(gang.spill(vectors), element, picks)
+    name = f"llvm.masked.gather.{suffix(type)}.{suffix(pointers.type)}"
+    return w.call(type, name, pointers, gang.explicit(None)[0], zero(type))
 
 
 def surely_holds(gang: Gang, test: Value) -> Operand | None:
