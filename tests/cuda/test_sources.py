@@ -6,9 +6,12 @@ import subprocess
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import ndrange as nd
+from ndrange.cli import app
 from ndrange.compiler.artifacts import Facts
+from ndrange.compiler.build import compile_kernel
 from ndrange.compiler.targets import parse_target
 from ndrange.frontends import clang
 
@@ -70,6 +73,14 @@ def test_complex_numbers_and_volatile_halves(check):
     check(expected, prelude=prelude, ulps=8, x=x)
 
 
+def test_the_command_line_instantiates_templates(tmp_path):
+    (tmp_path / "k.cu").write_text("namespace ns { template <int N> __global__ void k(int *x) { *x = N; } }")
+    result = CliRunner().invoke(
+        app, ["compile", str(tmp_path / "k.cu"), "--kernel", "ns::k<4321>", "--target", "cuda:sm_90"]
+    )
+    assert (result.exit_code, "4321;" in result.output) == (0, True)
+
+
 def test_hip(queue, tmp_path):
     source = """#include <hip/hip_runtime.h>
     #include <hip/hip_fp16.h>
@@ -110,6 +121,14 @@ def test_options_that_people_paste(run, tmp_path):
     assert out.tolist() == [860, 202002, 6]
     run(source, out, options="-gencode arch=compute_75,code=sm_75 -DA=0 -DB -DFIRST")
     assert out.tolist() == [750, 201703, 2]
+
+
+def test_a_new_header_in_an_earlier_folder_is_seen(check, tmp_path):
+    options = f"--include-path={tmp_path}/first --include-path {tmp_path}/second"
+    for value, folder in enumerate(("second", "first")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "value.h").write_text(f"#define VALUE {value}")
+        check({"VALUE": np.int32([value])}, prelude="#include <value.h>", options=options)
 
 
 def test_fusing_can_be_turned_off(check):
@@ -194,6 +213,18 @@ def test_ordinary_kernels_are_vectorized_without_gathers(name):
     notes = [note.message for note in unit.compile(name, parse_target("cpu"), Facts(1, (128, 1, 1))).notes]
     assert "run at once" in notes[0]
     assert not [note for note in notes if "only where" not in note and ("gather" in note or "scatter" in note)]
+
+
+def test_shuffles_by_constants_are_permutations(monkeypatch):
+    source = """__global__ void k(float *x) {
+        float v = x[threadIdx.x];
+        x[threadIdx.x] = __shfl_down_sync(~0u, v, 4) + __shfl_up_sync(~0u, v, 1, 8) + __shfl_xor_sync(~0u, v, 2, 16);
+    }"""
+    monkeypatch.setattr("ndrange.backends.simd.gang.Gang.spill", None)
+    compiled = compile_kernel(
+        clang.translate(source, language="cuda").module, "k", parse_target("cpu"), Facts(1, (64, 1, 1))
+    )
+    assert "run at once" in compiled.notes[0].message
 
 
 def test_loops_over_private_arrays_leave_no_memory(run):
