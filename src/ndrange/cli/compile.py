@@ -43,10 +43,10 @@ def compile_file(
         machine = None if target == "ir" else parse_target(target)
         flags = [f"-D{macro}" for macro in define or ()] + [f"-I{folder}" for folder in include or ()]
         if file.suffix == ".py":
-            jobs = _script_jobs(file)
+            jobs = _select(_script_jobs(file), kernel or [], file)
         else:
-            jobs = _source_jobs(file, f"{shlex.join(flags)} {options}", _read_local_size(local_size))
-        jobs = _select(jobs, kernel or [], file)
+            jobs = _source_jobs(file, f"{shlex.join(flags)} {options}", _read_local_size(local_size), kernel or [])
+            jobs = _select(jobs, [], file)
         if machine is None:
             _write("\n".join(dict.fromkeys(code.unit.text for code, _ in jobs)).encode(), output)
             return
@@ -70,11 +70,10 @@ def _read_local_size(text: str | None) -> tuple[int, ...]:
     return tuple(map(int, numbers))
 
 
-def _source_jobs(file: Path, options: str, local_size: tuple[int, ...]) -> list[Job]:
+def _source_jobs(file: Path, options: str, local_size: tuple[int, ...], names: list[str]) -> list[Job]:
     """Nothing is known of the launches, so the code assumes nothing of the arguments."""
     from ndrange.compiler.artifacts import Facts
     from ndrange.compiler.linker import require_resolved
-    from ndrange.runtime.code import Code
     from ndrange.runtime.geometry import pad
     from ndrange.runtime.program import Program
 
@@ -83,7 +82,7 @@ def _source_jobs(file: Path, options: str, local_size: tuple[int, ...]) -> list[
         print(program.log, file=sys.stderr)
     jobs = []
     require_resolved(program.unit.module)
-    for code in (Code(program.unit, name) for name in program.kernel_names):
+    for code in dict.fromkeys(map(program.code, names or program.kernel_names)):
         rank = max(len(local_size), code.traits.rank)
         size = code.signature.required_local_size or pad(local_size or DEFAULT_LOCAL_SIZES[rank])
         rank = max([rank, *(axis + 1 for axis in range(3) if size[axis] > 1)])

@@ -178,6 +178,7 @@ def _rivals(included: Sequence[str], options: str, file: str) -> set[str]:
 
     words = shlex.split(options)
     named = {word.removeprefix("-I") for word in words if word.startswith("-I") or not word.startswith("-")}
+    named |= {word.partition("=")[2] for word in words if not word.startswith("-D")} - {""}  # `--include-path=DIR`
     folders = {os.path.abspath(folder) + os.sep for folder in (*named, os.path.dirname(file))}
     names = {path.removeprefix(folder) for path in included for folder in folders if path.startswith(folder)}
     return {folder + name for folder in folders for name in names}
