@@ -12,9 +12,12 @@ Size = tuple[int, int, int]
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """A kind of device. `cpu` takes LLVM's triple, processor and features; `cuda` takes a processor such as `sm_90`."""
+    """A kind of device. `cpu` takes LLVM's triple, processor and features; `cuda` takes a processor such as `sm_90`.
 
-    kind: Literal["cpu", "cuda"]
+    For `spirv` and `opencl-c`, see `for_opencl`.
+    """
+
+    kind: Literal["cpu", "cuda", "spirv", "opencl-c"]
     processor: str
     triple: str = ""
     features: str = ""
@@ -35,6 +38,7 @@ class Facts:
     disjoint: bool = False  # no memory that the kernel writes through a parameter is reachable through another
     aligned: bool = False  # every global pointer parameter is a multiple of 16
     many_items: bool = False  # at least MANY_ITEMS, on a GPU. A hint: the code is right for any number
+    groups_per_unit: int = 0  # on a GPU, so many groups must fit in a compute unit's registers
 
 
 MANY_ITEMS = 1 << 20  # enough to fill a large GPU with a quarter as many threads
@@ -75,6 +79,15 @@ class Note:
 
 
 @dataclass(frozen=True, slots=True)
+class Call:
+    """How a SPIR-V or OpenCL C kernel takes the launch's block: piece by piece, as its parameters."""
+
+    arguments: tuple[tuple[int, int, bool], ...] = ()  # the offset, the size, and whether it is a pointer
+    dynamic_local: bool = False  # a last parameter is the launch's dynamic local memory
+    indirect: bool = False  # it may use global memory that none of its parameters points into
+
+
+@dataclass(frozen=True, slots=True)
 class Compiled:
     """One variant of a kernel, ready to load.
 
@@ -96,3 +109,4 @@ class Compiled:
     sites: dict[int, Site] = field(default_factory=dict)  # by key; equal sites have equal keys in every kernel
     notes: tuple[Note, ...] = ()
     threads: Size | None = None  # of a GPU's block, where that is not the tile because a thread runs several items
+    call: Call = Call()

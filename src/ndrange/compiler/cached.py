@@ -45,6 +45,7 @@ class VariableBlock:
     data: dict[int, bytes]
     pointers: dict[int, int]
     places: dict[str, Place]  # by symbol
+    extents: dict[int, int]  # the size of every variable, by offset
 
 
 class Unit:
@@ -117,6 +118,7 @@ def _variable_block(module: Module) -> VariableBlock:
             for place, target, addend in variable.pointers
         },
         {v.name: Place(offset, v.size, v.source_name, v.dtype) for offset, v in variables.items() if v.mutable},
+        {offset: variable.size for offset, variable in variables.items()},
     )
 
 

@@ -61,7 +61,8 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     threads = _swapped(threads, across)
     simplify(kernel)
     name = nvptx.entry_name(kernel.name)
-    options = nvptx.KernelOptions(name, threads, lowered.block_bytes, facts.small_ids, facts.aligned, agree, computes)
+    resident = facts.groups_per_unit or int(computes)  # such a kernel wants registers more than many groups at once
+    options = nvptx.KernelOptions(name, threads, lowered.block_bytes, facts.small_ids, facts.aligned, agree, resident)
     text = nvptx.emit_module(kernel, lowered.callees, lowered.recorder, options)
     return text, Compiled(b"", name, tile, _local_bytes(functions), private_bytes(kernel), threads=threads)
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -51,15 +50,23 @@ class Memory:
         """A queue that is new to the memory must follow the work of the block's previous life."""
         users = self.block.users
         if channel.token not in users:
-            for token, ticket in self.block.busy:
-                if (earlier := token()) is not None and not earlier.has_finished(ticket):
-                    channel.follow(earlier.position(ticket))
+            self.block.precede(channel)
             users.difference_update([token for token in users.copy() if token() is None])
             users.add(channel.token)
 
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:  # `sys` may be gone by then
-        if not is_finalizing():
-            self.block.pool.release(self.block)
+    def __del__(self) -> None:
+        """The end of a life, with the pool's usual case written out, since every array comes this way."""
+        block = self.block
+        pool, shelf = block.pool, block.shelf
+        block.busy = busy = []
+        for token in block.users | pool.roamers if pool.roamers else block.users:
+            if (channel := token()) is not None:
+                busy.append((token, channel.ticket))
+        if shelf is not None and not pool.layers and pool.idle_bytes + block.capacity <= pool.limit:
+            pool.idle_bytes += block.capacity
+            shelf.append(block)
+        else:
+            pool.release(block)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +105,12 @@ class Allocation:
         if self.context.closed:
             raise ValueError("the array's context is closed")
         return memory
+
+    def lend(self) -> Memory | Loan:
+        """`hold` the memory for another library."""
+        for layer in self.context.layers:
+            layer.exported(self)
+        return self.hold()
 
     def can_be_copied_by(self, device: Device) -> bool:
         on_host = self.device.properties.shares_host_memory or self.kind != "device"
@@ -138,8 +151,9 @@ class Allocation:
                 channel.wait()
 
     def free(self) -> None:
-        for layer in self.context.layers:
-            layer.freeing(self)
+        if self.context.layers:
+            for layer in self.context.layers:
+                layer.freeing(self)
         memory, users = self.memory, self.users
         self.memory = None
         self.users = self.trusted_users = _NOBODY
@@ -147,6 +161,6 @@ class Allocation:
             if (channel := token()) is not None:
                 with channel.lock:  # a launch that another thread has begun
                     pass
-        if isinstance(memory, Memory) and not memory.block.is_owned:  # its owner may now want to free it
+        if type(memory) is Memory and not memory.block.is_owned:  # its owner may now want to free it
             for channel in _channels(users, self.context.pool.roamers):
                 channel.mark().synchronize()

@@ -13,9 +13,9 @@ from ndrange.adapters.protocol import MemoryKind
 from ndrange.runtime import dlpack
 from ndrange.runtime.allocation import Allocation, Loan
 from ndrange.runtime.channel import task
-from ndrange.runtime.device import Device
+from ndrange.runtime.device import Device, backend_devices
 from ndrange.runtime.layout import HostArray, Layout, address_of, view_memory
-from ndrange.runtime.queue import Queue
+from ndrange.runtime.queue import Queue, default_queue
 from ndrange.runtime.resource import Resource
 
 
@@ -101,6 +101,10 @@ class Array(Resource):
         freed = ", freed" if self.allocation.memory is None else ""
         return f"<Array {self.shape} {self.dtype} on {self.device}{freed}>"
 
+    def __reduce__(self) -> Any:
+        """The copy has the same elements, on a device of the same back end if there is one."""
+        return _restore, (self.numpy(), self.device.backend, self.kind)
+
     def _view(self, layout: Any) -> Array:
         self.allocation.hold()
         return Array(layout, self.allocation, self.queue)
@@ -166,9 +170,16 @@ class Array(Resource):
             raise ValueError(f"the host cannot read memory on {self.device} without a copy")
         return np.asarray(self.numpy(), dtype)
 
+    def __buffer__(self, flags: int) -> memoryview:
+        """Python 3.12's buffer protocol, where the host can reach the memory."""
+        try:
+            return np.asarray(self.__array__(copy=False)).data
+        except ValueError as error:
+            raise BufferError(str(error)) from None
+
     def _export(self) -> HostArray:
         """An ndarray that keeps the memory, even through `free`. The host may be unable to read it."""
-        array = view_memory(self.ptr, self.shape, self.dtype, self.strides, self.allocation.hold())
+        array = view_memory(self.ptr, self.shape, self.dtype, self.strides, self.allocation.lend())
         array.flags.writeable = self.layout.flags.writeable
         return array
 
@@ -190,7 +201,12 @@ class Array(Resource):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if self.device.backend != "cuda":
             raise AttributeError(f"an array on {self.device} has no `__cuda_array_interface__`")
+        return self.describe()
+
+    def describe(self) -> dict[str, Any]:
+        """The CUDA Array Interface, after a wait."""
         self.allocation.wait()
+        self.allocation.lend()
         data = (self.ptr if self.size else 0, not self.layout.flags.writeable)
         return {**self.layout.__array_interface__, "data": data, "version": 3, "stream": None}
 
@@ -211,6 +227,15 @@ class BorrowedView(Array):
         lent = self.allocation
         self.allocation = Allocation(lent.context, lent.device, lent.kind, Loan(None, None))
         self.allocation.memory = None
+
+
+def _restore(elements: HostArray, backend: str, kind: MemoryKind) -> Array:
+    from ndrange.runtime.creation import asarray
+
+    queue, others = default_queue(), backend_devices(backend)
+    if queue.device.backend != backend and not isinstance(others, str):
+        queue = default_queue(others[0])
+    return asarray(elements, queue=queue, kind=kind if kind in queue.device.properties.memory_kinds else None)
 
 
 def _basic_index(part: Any) -> Any:

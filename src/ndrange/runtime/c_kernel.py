@@ -91,7 +91,7 @@ class CBinder:
                 raise TypeError(f"expected `nd.Local(nbytes)`, not {describe(value)}")
             start = abi.align_up(binding.local_memory, abi.DYNAMIC_LOCAL_ALIGNMENT)
             struct.pack_into("<Q", binding.block, offset, min(start, 2**63))
-            binding.local_memory = start + value.nbytes
+            binding.local_memory, binding.local_sizes[offset] = start + value.nbytes, value.nbytes
         elif value is not None:
             array = foreign.adopt(value, queue) if foreign.is_foreign(value) else value
             if not isinstance(array, Array | np.ndarray) or hasattr(array, "mask"):

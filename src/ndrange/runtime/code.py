@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ndrange.compiler.artifacts import Compiled, Facts, Traits
@@ -45,7 +45,7 @@ class Variant:
     def __init__(self, device: Device, compiled: Compiled, facts: Facts) -> None:
         self.facts, self.tile, self.local_bytes = facts, compiled.tile, compiled.local_bytes
         self.threads = compiled.threads or compiled.tile
-        self._sites = register_sites(compiled.sites)
+        self.sites, self._sites = compiled.sites.values(), register_sites(compiled.sites)
         check_local_memory(compiled.local_bytes, device)
         self.function = device.adapter.load(compiled)
         when_collected(self, self.function.close)
@@ -122,3 +122,4 @@ class Binding:
     guard: Callable[[PlanWriter], None]
     subject: object = None  # what `Binder.describe` needs to find `code` again
     uses_local_size: bool = False  # `code` is right only for this launch's local size
+    local_sizes: dict[int, int] = field(default_factory=dict)  # of the `Local` arguments, by offset in the block

@@ -33,6 +33,10 @@ _OFFSET, _CONTROL = (abi.field_offset(abi.HEADER, name) for name in ("global_off
 assert _HEADER.size == abi.HEADER.itemsize
 
 
+class NeedsCooperation(ValueError):
+    """A dialect in which a grid barrier implies a cooperative launch catches this."""
+
+
 def cautious_facts(code: Code, local_size: Size) -> Facts:
     """Those that hold for any arguments. A cooperative launch falls back on them, so their limit is a promise."""
     rank = max((axis + 1 for axis, size in enumerate(local_size) if size > 1), default=1)
@@ -61,16 +65,22 @@ class Launch(Command):
         if geometry.cooperative and not self.device.properties.cooperative:
             raise UnsupportedError(f"{self.device} has no cooperative launch")
         if binding.code.traits.cooperative and not geometry.cooperative:
-            raise ValueError("the kernel has a grid barrier, so launch it with `cooperative=True`")
+            raise NeedsCooperation("the kernel has a grid barrier, so launch it with `cooperative=True`")
         self.stages = make_stages(binding.pointers, queue)
-        self.facts = self._facts(self._place_pointers())
-        self.variant = self._choose_variant(self.facts)
-        check_local_memory(total_local_memory(self.variant, binding.local_memory), self.device)
-        if geometry.cooperative:
-            self._fit_cooperative()
+        self._addresses = self._place_pointers()
+        if not queue.context.sanitizers:  # they choose the code each time that it runs
+            self.specialize()
         stream, variables = queue.open_channel().stream, binding.code.variables.address(queue)
         header = (*geometry.global_size, *geometry.offset, stream.control, stream.report, variables)
         _HEADER.pack_into(binding.block, 0, *header)
+
+    def specialize(self, more_addresses: Sequence[int] = ()) -> None:
+        """Choose the variant. `more_addresses` are those of pointer parameters that are not among the binding's."""
+        self.facts = self._facts([*self._addresses, *more_addresses])
+        self.variant = self._choose_variant(self.facts)
+        check_local_memory(total_local_memory(self.variant, self.binding.local_memory), self.device)
+        if self.geometry.cooperative:
+            self._fit_cooperative()
 
     @property
     def tiles(self) -> Size:
@@ -134,6 +144,10 @@ class Launch(Command):
         groups, local_memory = math.prod(self.tiles), self.binding.local_memory
         if groups > self.variant.function.resident_groups(local_memory):
             facts = dataclasses.replace(self.variant.facts, disjoint=False, aligned=False)
+            self.variant = self.binding.code.variant(self.device, facts)
+        if groups > self.variant.function.resident_groups(local_memory) and self.queue.context.sanitizers:
+            # The limit that was promised is that of the unchecked kernel, which needs fewer registers.
+            facts = dataclasses.replace(facts, groups_per_unit=-(-groups // self.device.properties.compute_units))
             self.variant = self.binding.code.variant(self.device, facts)
         if groups > (limit := self.variant.function.resident_groups(local_memory)):
             raise ValueError(f"a cooperative launch of this kernel on {self.device} holds {limit} groups, not {groups}")

@@ -11,9 +11,10 @@ import bisect
 import contextlib
 import functools
 import os
+import sys
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ndrange.adapters.protocol import MemoryKind
@@ -62,6 +63,12 @@ class Block:
                 return False
         return True
 
+    def precede(self, channel: Channel) -> None:
+        """Hold a channel's later work until that of the block's previous life has ended."""
+        for token, ticket in self.busy:
+            if (earlier := token()) and earlier is not channel and not earlier.has_finished(ticket):
+                channel.follow(earlier.position(ticket))
+
 
 def capacity_for(nbytes: int) -> int:
     step = max(SMALLEST_STEP, 1 << nbytes.bit_length() >> 1 + STEPS_PER_DOUBLING_LOG)
@@ -74,6 +81,7 @@ class Pool:
     def __init__(self, devices: Sequence[Device], layers: Sequence[Layer]) -> None:
         self.limit = min(device.properties.memory_bytes for device in devices) // IDLE_SHARE
         self.idle_bytes = 0
+        self.padding = 0  # unused bytes after each block, so that a pointer just past one belongs to no other
         self.layers = layers
         # The channels that have run a kernel that follows stored pointers, and so may be using any block.
         self.roamers: set[Token] = set()
@@ -87,14 +95,15 @@ class Pool:
         return sum(block.capacity for block in list(self._blocks.values()) if block.is_owned)
 
     def take(self, device: Device, channel: Channel, kind: MemoryKind, nbytes: int, capacity: int) -> Block:
-        """A block that the channel's next work may use. One that the host can touch is always idle."""
+        """A block that the channel's next work may use. One that others may touch unannounced is idle."""
         try:
             block = self._shelves[device, kind, capacity].pop()
         except (LookupError, TypeError):
             block = self._create(device, kind, nbytes, capacity)
         else:
             busy = block.busy
-            if kind == "device" and len(busy) == 1 and busy[0][0] is channel.token and len(block.users) == 1:
+            is_own = len(busy) == 1 == len(block.users) and busy[0][0] is channel.token
+            if is_own and kind == "device" and not self.roamers:
                 self.idle_bytes -= capacity
                 block.nbytes, channel.wants_mark = nbytes, True
                 return block
@@ -106,8 +115,9 @@ class Pool:
         """`block`, or else one of those that have been on its shelf longest."""
         shelf = block.shelf
         assert shelf is not None
+        is_private = block.kind == "device" and self.roamers <= {channel.token}
         for _ in range(min(CANDIDATES, len(shelf) + 1)):
-            if block.is_idle(channel if block.kind == "device" else None):
+            if block.is_idle(channel if is_private else None):
                 self.idle_bytes -= block.capacity
                 channel.wants_mark = True
                 block.busy = [(token, ticket) for token, ticket in block.busy if token is channel.token]
@@ -123,14 +133,16 @@ class Pool:
     def _create(self, device: Device, kind: MemoryKind, nbytes: int, capacity: int) -> Block:
         device.check_allocation(nbytes, kind)
         return_surplus()
+        if sum(block.capacity for block in list(surplus) if block.pool is self) > self.limit:
+            self._wait_for_surplus()  # or a loop that runs ahead of its queue would take all memory
         is_reusable = capacity <= self.limit
         capacity = capacity if is_reusable else max(nbytes, 1)
         try:
-            address = device.adapter.allocate(capacity, kind)
+            address = device.adapter.allocate(capacity + self.padding, kind)
         except OutOfMemoryError:
             for pool in list(_pools):
                 pool.trim()
-            address = device.adapter.allocate(capacity, kind)
+            address = device.adapter.allocate(capacity + self.padding, kind)
         block = self.enter(Block(self, device, kind, address, capacity))
         block.shelf = self._shelves.setdefault((device, kind, capacity), []) if is_reusable else None
         return block
@@ -154,21 +166,22 @@ class Pool:
             block = self._blocks[self._starts[index - 1]] if index else None
         return block if block is not None and address < block.address + block.capacity else None
 
-    def release(self, block: Block) -> None:
-        block.busy = busy = []
-        for token in (*block.users, *self.roamers):
-            if (channel := token()) is not None:
-                busy.append((token, channel.ticket))
-        if self.layers:
+    def roam(self, channel: Channel) -> None:
+        """From now on, the channel counts as a user of all memory."""
+        if channel.token not in self.roamers:
+            for block in list(self._blocks.values()):
+                if block.owner and block.owner():
+                    block.precede(channel)
+            self.roamers.difference_update([token for token in self.roamers.copy() if token() is None])
+            self.roamers.add(channel.token)
+
+    def release(self, block: Block, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        """Take back a block whose `busy` is set. At exit the system does, and `sys` may be gone."""
+        if not is_finalizing():
             proceed = functools.partial(self._shelve, block)
             for layer in reversed(self.layers):
                 proceed = functools.partial(layer.release, block, proceed)
             proceed()
-        elif block.shelf is not None and self.idle_bytes + block.capacity <= self.limit:
-            self.idle_bytes += block.capacity
-            block.shelf.append(block)
-        else:
-            self._shelve(block)
 
     def _shelve(self, block: Block) -> None:
         """A full pool starts afresh, so that it comes to hold the sizes that are wanted now."""
@@ -192,6 +205,9 @@ class Pool:
     def trim(self) -> None:
         """Give all freed memory back to the driver, after a wait for the streams that may be using it."""
         self._clear_shelves()
+        self._wait_for_surplus()
+
+    def _wait_for_surplus(self) -> None:
         for token in {token for block in list(surplus) if block.pool is self for token, _ in block.busy}:
             if (channel := token()) is not None:
                 with contextlib.suppress(DeviceError):

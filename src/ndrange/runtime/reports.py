@@ -7,11 +7,12 @@ import sys
 import warnings
 import weakref
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from ndrange.adapters.protocol import Stream
-from ndrange.compiler.artifacts import Site
+from ndrange.compiler.artifacts import Site, Size
 from ndrange.errors import KernelError
 from ndrange.ir import abi
 from ndrange.runtime.layout import view_memory
@@ -34,6 +35,12 @@ def register_sites(sites: Mapping[int, Site]) -> list[KnownSite]:
     return [_sites.setdefault(key % 2**64, KnownSite(site)) for key, site in sites.items()]
 
 
+class Fault(NamedTuple):
+    site: Site
+    work_item: Size
+    details: list[int]
+
+
 class Report:
     """A stream's report."""
 
@@ -53,25 +60,33 @@ class Report:
         self._stream.copy(control.ctypes.data, self._stream.control, control.nbytes)
         self._stream.synchronize()
         count = min(int(control["print_cursor"][0]), abi.PRINT_WORDS)
+        nbytes = abi.field_offset(abi.REPORT, "printed") + 8 * count
+        self._stream.fetch_report(nbytes)
         printed, overflowed = self._fields["printed"][:count].tolist(), self._fields["print_overflowed"]
-        fault = self._fault()
-        ctypes.memset(self._stream.report, 0, abi.field_offset(abi.REPORT, "printed") + 8 * count)
+        fault = self.fault()
+        ctypes.memset(self._stream.report, 0, nbytes)
         self._stream.fill(self._stream.control, b"\0", control.nbytes)
         if printed:
             sys.stdout.write(_decode(printed))
         if overflowed:
             message = f"kernels printed more than {abi.PRINT_WORDS:,} values between two waits; the rest is lost"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
-        return fault
+        return fault and _as_error(fault)
 
-    def _fault(self) -> KernelError | None:
-        from ndrange.ir.reports import fault_error
-
+    def fault(self) -> Fault | None:
         if not (key := int(self._fields["fault_site"])):
             return None
         site = _sites[key].site
         details = self._fields["details"][: len(site.dtypes)].tolist()
-        return fault_error(site.kind, site.text, site.location, self._fields["work_item"].tolist(), details)
+        return Fault(site, tuple(self._fields["work_item"].tolist()), details)
+
+
+def _as_error(fault: Fault) -> KernelError | None:
+    """None for a sanitizer's finding, which its layer explains."""
+    from ndrange.ir.reports import fault_error
+
+    site, work_item, details = fault
+    return None if site.kind == "finding" else fault_error(site.kind, site.text, site.location, work_item, details)
 
 
 def _decode(words: list[int]) -> str:

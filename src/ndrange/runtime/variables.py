@@ -46,6 +46,10 @@ class Variables:
         copy.memory.admit(queue.open_channel())
         return copy.start
 
+    def memory(self, device: Device) -> Memory:
+        """Requires that `address` has been asked for."""
+        return self._copies[device].memory
+
     def view(self, place: Place, queue: Queue) -> Array:
         start, dtype = self.address(queue) + place.offset, place.dtype or np.dtype((np.uint8, (place.size,)))
         while dtype.base.subdtype is not None:  # an array of vectors
@@ -73,6 +77,7 @@ class Variables:
             old.data | {offset: data for offset, data in other.data.items() if offset >= old.size},
             old.pointers | {offset: target for offset, target in other.pointers.items() if offset >= old.size},
             old.places | {symbol: place for symbol, place in other.places.items() if place.offset >= old.size},
+            old.extents | {offset: size for offset, size in other.extents.items() if offset >= old.size},
         )
 
     def _initialize(self, queue: Queue) -> _Copy:

@@ -34,8 +34,9 @@ class RootInfo(NamedTuple):
     name: str = ""
     location: Location | None = None
     parameter: int | None = None  # its position among the IR's parameters
-    variable: str | None = None  # its symbol in the program's block
+    offset: int | None = None  # in the program's block of variables
     size: int | None = None  # None where only the launch knows
+    is_internal: bool = False  # the library's, as for a collective
 
 
 class Word(NamedTuple):
@@ -61,7 +62,7 @@ class Bounds(NamedTuple):
     interior: bool = True  # a pointer parameter may point elsewhere than to the start of its region
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Checked:
     """The kernel in `unit` takes the original's parameters, then `words`."""
 

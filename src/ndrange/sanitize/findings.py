@@ -44,3 +44,7 @@ def finding(kind: str, message: str, location: Location | None, *others: tuple[L
 
 def _mentions(places: Iterable[tuple[Location | None, str]]) -> tuple[Mention, ...]:
     return tuple(Mention(*location, role) for location, role in places if location is not None)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

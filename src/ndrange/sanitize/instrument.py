@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any, Protocol, cast
 
 import ndrange.compiler.build  # noqa: F401  # for its recursion limit
@@ -43,7 +44,9 @@ def instrument(source: Module, name: str, bounds: Bounds, variants: Mapping[str,
         for passes in chosen.values():
             passes.mark(function, function.name not in source.functions)
     inline_and_promote(module, [name], arithmetic)
-    subject, notes = Subject(module, name, bounds), {}
+    kernel = module.functions[name]
+    kernel.signature = kernel.signature and replace(kernel.signature, arguments=())  # they would lack the words
+    subject, notes = Subject(module, name, bounds, module.variables.keys() - source.variables.keys()), {}
     for subject.sanitizer, passes in chosen.items():
         notes[subject.sanitizer] = passes.instrument(subject, variants[subject.sanitizer])
         subject.settle()

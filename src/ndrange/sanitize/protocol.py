@@ -6,6 +6,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from ndrange.compiler.artifacts import Size
 from ndrange.ir import Location
 from ndrange.sanitize.checked import Checked, RootInfo, Site
@@ -40,6 +42,9 @@ class Queue(Protocol):
     def read(self, address: int, nbytes: int) -> Any:
         """Wait for the queue's work so far, and return a `uint8` array."""
 
+    def share(self) -> None:
+        """Let the later work of all queues follow this one's so far, such as the clearing of a new shadow."""
+
 
 @dataclass(eq=False)
 class Block:
@@ -54,7 +59,11 @@ class Block:
     allocated: Location | None = None
     is_fresh: bool = False  # it began with undefined contents, which the host cannot change unseen
     host_sees: bool = False  # the host reads and writes it without our knowledge
+    is_borrowed: bool = False  # for one command
+    must_be_freed: bool = False
+    parts: list[tuple[int, int]] = field(default_factory=list)  # the start and size of each variable in it
     freed: Location | None = None
+    ended: int = 0  # the time of its end, by `Blocks.time`
     state: dict[str, Any] = field(default_factory=dict)
 
 
@@ -64,6 +73,7 @@ class Region(NamedTuple):
     block: Block | None
     start: int
     size: int
+    dtype: np.dtype[Any] | None = None  # of its elements, if that is known
 
 
 class Span(NamedTuple):
@@ -74,6 +84,7 @@ class Span(NamedTuple):
     size: int
     rows: int = 1
     pitch: int = 0
+    dtype: np.dtype[Any] | None = None
 
 
 @dataclass(eq=False)
@@ -89,6 +100,7 @@ class Launch:
     arguments: dict[int, Region]  # by position among the IR's parameters
     variables: Block | None
     follows_pointers: bool  # it may use any block
+    time: int = 0  # of its submission, by `Blocks.time`
     checked: Checked = field(init=False)  # these two are set after `Sanitizer.variant`
     regions: dict[int, Region] = field(init=False)  # by root
     state: dict[str, Any] = field(default_factory=dict)  # kept until the launch's findings have been read
@@ -168,6 +180,9 @@ class Sanitizer:
     def freed(self, block: Block) -> None:
         """Work that uses the block may still be running. Shadows in `block.state` last until it has ended."""
 
+    def exported(self, block: Block) -> None:
+        """`host_sees` has become true."""
+
     def copy(self, queue: Queue, target: Span | None, source: Span | None, location: Location | None) -> None:
         """Before a copy, which is within bounds. None stands for the host's own memory, and as `source` for a fill."""
 
@@ -194,6 +209,9 @@ class Sanitizer:
     def explain(self, record: Record) -> Finding | None:
         """The framework adds the kernel, the work-item, the group and the count."""
         raise NotImplementedError(record.site.what)
+
+    def finished(self, queue: Queue) -> None:
+        """All of the queue's work has ended, and what it recorded has been explained."""
 
     def stopped(self, launches: Sequence[Launch]) -> None:
         """A fault has ended one of these launches early, and may have kept the later ones from running."""

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import TYPE_CHECKING, NamedTuple
 
 from ndrange.analysis.pointers import Origins, addresses, base_of
@@ -34,7 +34,8 @@ from ndrange.ir import (
     abi,
     ops,
 )
-from ndrange.ir.nodes import made_by
+from ndrange.ir.nodes import TRUE, made_by
+from ndrange.ir.types import SPACES
 from ndrange.sanitize.checked import TABLE, RootInfo, RootKind, Word
 
 if TYPE_CHECKING:
@@ -137,21 +138,22 @@ class _Offset(Companion):
     def _looked_up(self, function: Function, pointer: Value, lookup: _Lookup) -> Value:
         builder, default = self.subject.after(function, pointer), lookup.default
         start = self.regions.word(builder, default, "start", I64, "") if default.row else Const(I64, 0)
-        for holds, root, other in lookup.candidates:
-            start = builder.emit(ops.SELECT, holds, other if root.value else lookup.address, start)
+        for holds, _, other in lookup.candidates:
+            start = builder.emit(ops.SELECT, holds, other, start)
         return builder.emit(ops.SUB, lookup.address, start)
 
 
 class Regions:
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
+    def __init__(self, subject: Subject, internal: Container[str]) -> None:
+        self.subject, self._internal = subject, internal
+        self._dynamic: Root | None = None
         self.roots = [RootInfo("global")]
         self.joins: dict[Value, tuple[list[Param], int, list[tuple[Function, Edge | Instr]]]] = {}
         self._roots: dict[Value, Root] = {}
         self._lookups: dict[Value, _Lookup] = {}
         self._placed = abi.variable_offsets(subject.module)[0]
         self._null = self._add(RootInfo("none", size=0), None)
-        self._elsewhere = self._add(RootInfo("private", size=_ANY_SIZE), None)
+        self.elsewhere = self._add(RootInfo("private", size=_ANY_SIZE), None)
         for position, param in enumerate(subject.kernel.params):
             if param.type.kind == "pointer":
                 kind: RootKind = "local" if param.type.space == "local" else "global"
@@ -188,13 +190,30 @@ class Regions:
 
     def candidates(self, function: Function, pointer: Value) -> set[int]:
         """The numbers of the roots that a pointer may have."""
-        numbers = set()
-        for origin in self._origins[function].of(pointer):
-            if origin not in self.joins and (root := self.root_of(origin)):
-                numbers.add(root.number)
-            else:
-                numbers |= {TABLE} | {root.number for root in self.escaped}
+        numbers, seen, waiting = set(), set(), [(function, pointer)]
+        while waiting:
+            function, pointer = waiting.pop()
+            for origin in self._origins[function].of(pointer):
+                if origin in self.joins:
+                    _, position, sources = self.joins[origin]
+                    waiting += [] if origin in seen else [(caller, call.args[position]) for caller, call in sources]
+                    seen.add(origin)
+                elif root := self.root_of(origin):
+                    numbers.add(root.number)
+                else:
+                    numbers |= {root.number for root in self._possible_roots(function, origin)}
+                    numbers |= set() if origin.type.space in ("local", "private") else {TABLE}
         return numbers
+
+    def _possible_roots(self, function: Function, pointer: Value) -> list[Root]:
+        """Besides the table. Of those that hold an address, the last one counts."""
+        space = pointer.type.space
+        spaces = (
+            SPACES if space == "generic" else ("global", "constant") if space in ("global", "constant") else [space]
+        )
+        roots = [root for root in self.escaped if root.value and root.value.type.space in spaces]
+        roots = [root for root in roots if root.value and self._can_name(function, root.value)]
+        return [self.elsewhere] * (function is not self.subject.kernel and "private" in spaces) + roots
 
     def is_context(self, pointer: Value) -> bool:
         """Whether it points to the launch's own state, as the grid barrier's does."""
@@ -204,12 +223,15 @@ class Regions:
         """The root that starts at `value`; None if it must be looked up."""
         if value in self._roots:
             return self._roots[value]
+        if isinstance(value, Variable) and value.space == "local" and not value.size:
+            self._dynamic = self._dynamic or self._add(self._describe(value), value)  # all such names are one memory
+            return self._dynamic
         if isinstance(value, Variable):
             return self._add(self._describe(value), value)
         if made_by(value, ops.ALLOCA):
             info = RootInfo("private", value.attrs.get("name", ""), value.location, size=value.attrs["size"])
             return self._add(info, value)
-        return self._null if isinstance(value, Const | Undef) or _is_uninitialized(value) else None
+        return self._null if isinstance(value, Const | Undef) or is_uninitialized(value) else None
 
     def look_up(self, function: Function, pointer: Value) -> _Lookup:
         if pointer not in self._lookups:
@@ -217,20 +239,18 @@ class Regions:
             address, default = builder.emit(ops.PTR_TO_INT, pointer), self._null
             if space not in ("local", "private"):
                 default = Root(TABLE, self.roots[TABLE], None, self._find_row(builder, address))
-            candidates: list[tuple[Value, Root, Value]] = []
-            if function is not self.subject.kernel and space in ("generic", "private"):
-                generic = (
-                    builder.emit(ops.SPACE_CAST, pointer, type=POINTER["generic"]) if space != "generic" else pointer
-                )
-                candidates.append((builder.emit(ops.IN_SPACE, generic, space="private"), self._elsewhere, address))
-            for root in self.escaped:
-                assert root.value is not None
-                if space in ("generic", root.value.type.space) and self._can_name(function, root.value):
-                    start = builder.emit(ops.PTR_TO_INT, root.value)
-                    distance = builder.emit(ops.SUB, address, start)
-                    candidates.append((builder.emit(ops.ULE, distance, self.size(builder, root.value)), root, start))
+            candidates = [
+                self._candidate(builder, pointer, address, r) for r in self._possible_roots(function, pointer)
+            ]
             self._lookups[pointer] = _Lookup(address, default, candidates)
         return self._lookups[pointer]
+
+    def _candidate(self, builder: Builder, pointer: Value, address: Value, root: Root) -> tuple[Value, Root, Value]:
+        if root.value is None:
+            is_generic = pointer.type.space == "generic"
+            return builder.emit(ops.IN_SPACE, pointer, space="private") if is_generic else TRUE, root, address
+        start = builder.emit(ops.PTR_TO_INT, root.value)
+        return builder.emit(ops.ULE, builder.emit(ops.SUB, address, start), self.size(builder, root.value)), root, start
 
     def _can_name(self, function: Function, value: Value) -> bool:
         return isinstance(value, Variable) or value in function.params or value in self._allocas[function]
@@ -255,9 +275,11 @@ class Regions:
     def _describe(self, variable: Variable) -> RootInfo:
         name, location = variable.source_name or variable.name, variable.location
         if variable.space == "local":
-            return RootInfo("local", name, location, size=variable.size or None)
+            return RootInfo(
+                "local", name, location, size=variable.size or None, is_internal=variable.name in self._internal
+            )
         if variable.name in self._placed:
-            return RootInfo("global", name, location, variable=variable.name, size=variable.size)
+            return RootInfo("global", name, location, offset=self._placed[variable.name], size=variable.size)
         return RootInfo("constant", name, location, size=variable.size)
 
     def _first_offset(self, builder: Builder, root: Root) -> Value:
@@ -266,7 +288,7 @@ class Regions:
         return self.word(builder, root, "lead", I64, "")
 
     def _serial_of(self, builder: Builder, root: Root) -> Value:
-        return self.word(builder, root, "serial", I64, "") if root.row else Const(I64, 0)
+        return self.word(builder, root, "serial", I64, "") if root.info.kind == "global" else Const(I64, 0)
 
     def _find_joins(self, function: Function) -> None:
         sources: dict[object, list[tuple[Function, Edge | Instr]]] = {block: [] for block in function.blocks}
@@ -308,7 +330,7 @@ class Regions:
         return padded
 
 
-def _is_uninitialized(value: Value) -> bool:
-    while made_by(value, ops.INT_TO_PTR, ops.MUL, ops.ZEXT):
+def is_uninitialized(value: Value) -> bool:
+    while made_by(value, ops.INT_TO_PTR, ops.BITCAST, ops.MUL, ops.ZEXT):
         value = value.args[0]
     return made_by(value, UNINITIALIZED)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from ndrange.analysis.pointers import addresses
@@ -28,7 +28,8 @@ class Subject:
     `original` holds the instructions that no sanitizer added. `sanitizer` names the one at work.
     """
 
-    def __init__(self, module: Module, name: str, bounds: Bounds) -> None:
+    def __init__(self, module: Module, name: str, bounds: Bounds, internal: Container[str] = ()) -> None:
+        """`internal` names the library's variables."""
         self.module, self.kernel, self.bounds = module, module.functions[name], bounds
         self.functions = list(module.functions.values())
         self.sanitizer = ""
@@ -45,10 +46,10 @@ class Subject:
         self._site_numbers: dict[Site, int] = {}
         self._parameters: dict[tuple[Function, Word], Param] = {}
         self._waiting: dict[Value | Function, Block] = {}
-        self.regions = Regions(self)
+        self.regions = Regions(self, internal)
 
-    def visit(self, before: Visitor | None = None, after: Visitor | None = None) -> None:
-        """Offer each original instruction of each function, dominators first, with a builder just before or after it.
+    def visit(self, before: Visitor | None = None, after: Visitor | None = None, also: Container[Instr] = ()) -> None:
+        """Offer each original instruction, and those in `also`, dominators first, with a builder before or after it.
 
         A visitor may add blocks, and move the builder to the one where the code goes on.
         """
@@ -57,7 +58,7 @@ class Subject:
             for block in list(function.blocks):
                 instrs, block.instrs, builder.block = block.instrs, [], block
                 for instr in instrs:
-                    builder.location, is_original = instr.location, instr in self.original
+                    builder.location, is_original = instr.location, instr in self.original or instr in also
                     if before and is_original:
                         before(builder, instr)
                     builder.block.instrs.append(instr)

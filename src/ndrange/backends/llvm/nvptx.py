@@ -36,7 +36,7 @@ class KernelOptions:
     small_grid: bool
     aligned_arguments: bool
     barriers_agree: bool  # all items that have not returned reach the same barrier
-    wants_registers: bool  # more than it wants to be resident many times over
+    least_resident: int  # groups per multiprocessor, which bounds its registers; 0 leaves that to the driver
     local_names: dict[Variable, str] = field(default_factory=dict)
 
 
@@ -53,7 +53,7 @@ def emit_module(
     emit_body(kernel, dialect)
     block = f'ptr byval([{options.block_bytes} x i8]) align 8 "nvvm.grid_constant" %block'
     size = f'"nvvm.reqntid"="{",".join(map(str, options.block))}"'
-    size += ' "nvvm.minctasm"="1"' * options.wants_registers
+    size += f' "nvvm.minctasm"="{options.least_resident:d}"' * bool(options.least_resident)
     dialect.writer.finish(f"define ptx_kernel void @{options.name}({block}) {attributes} {size}")
     return module.text()
 

@@ -13,8 +13,6 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from ndrange.errors import UnsupportedError
-
 if TYPE_CHECKING:
     from ndrange.runtime.allocation import Allocation
     from ndrange.runtime.channel import Channel
@@ -49,6 +47,9 @@ class Layer:
     def release(self, block: Block, proceed: Callable[[], None]) -> None:
         """The block's life has ended. It is not reused until `proceed` is called, which may be put off."""
         proceed()
+
+    def exported(self, allocation: Allocation) -> None:
+        """Another library may from now on read and write the memory."""
 
     def bind(self, binding: Binding, geometry: Geometry, queue: Queue) -> Binding:
         """What to launch for these checked arguments. It is asked before the code is compiled, and once for a graph."""
@@ -101,7 +102,9 @@ def assemble_layers(given: Iterable[Layer], sanitizers: frozenset[str]) -> tuple
 
         layers.append(shared_trace(path))
     if sanitizers:
-        raise UnsupportedError("this version of ndrange has no sanitizers")
+        from ndrange.runtime.layers.sanitize import Sanitize
+
+        layers.append(Sanitize(sanitizers))
     return tuple(layers)
 
 

@@ -1,0 +1,144 @@
+"""The layer that connects a context to its sanitizers.
+
+They see each command when it reaches the stream, which may be after a host task or an event has let it go.
+"""
+
+from __future__ import annotations
+
+import gc
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from ndrange.adapters.protocol import Stream
+from ndrange.ir import Location
+from ndrange.runtime import pool
+from ndrange.runtime.allocation import Allocation
+from ndrange.runtime.channel import Channel
+from ndrange.runtime.commands import Command, Copy, Fill
+from ndrange.runtime.context import Context
+from ndrange.runtime.launch import Launch
+from ndrange.runtime.layers import Layer
+from ndrange.runtime.layers.sanitize.launch import CheckedLaunch
+from ndrange.runtime.layers.sanitize.memory import Ledger
+from ndrange.runtime.layers.sanitize.queue import CheckedQueue, Queues
+from ndrange.runtime.layers.sites import call_site
+from ndrange.runtime.queue import Queue
+from ndrange.runtime.resource import Resource
+from ndrange.sanitize.blocks import MARGIN
+from ndrange.sanitize.checker import Checker
+from ndrange.sanitize.report import as_error
+
+if TYPE_CHECKING:
+    from ndrange.runtime.event import Event
+
+Stamp = list[object]  # what each sanitizer's `event` gave; empty until the command has reached the stream
+
+
+class _Watched(Command):
+    """Another command, between two steps of ours."""
+
+    def __init__(self, command: Command, before: Callable[[Stream], None], after: Callable[[Stream], None]) -> None:
+        self.command, self.before, self.after = command, before, after
+        self.allocations, self.blocking = command.allocations, command.blocking
+        self.only_copies, self.follows_pointers = command.only_copies, command.follows_pointers
+
+    def enter(self, queue: Queue, channel: Channel) -> None:
+        channel.perform(self.before)
+        self.command.enter(queue, channel)
+        channel.perform(self.after)
+
+
+class Sanitize(Layer):
+    """`locate` says where the user's program is; whoever runs one that is not Python's replaces it."""
+
+    def __init__(self, chosen: frozenset[str]) -> None:
+        self.checker = Checker(chosen)
+        self.lock = threading.RLock()  # taken after a channel's, never before
+        self.ledger = Ledger(self.checker)
+        self.queues = Queues(self.checker, self.lock)
+        self.locate: Callable[[], Location | None] = lambda: Location(*call_site())
+
+    def opened(self, resource: Resource) -> None:
+        if isinstance(resource, Context):
+            resource.pool.padding = 2 * MARGIN + 1
+        elif isinstance(resource, Queue):
+            with self.lock:
+                self.queues.open(resource)
+
+    def closed(self, resource: Resource) -> None:
+        """What Python's objects hold when the program ends has not leaked."""
+        if not isinstance(resource, Context) or not threading.main_thread().is_alive():
+            return
+        for channel in self.queues.channels():
+            if channel.backlog is None:
+                channel.collect()
+        if any(block.must_be_freed for block in self.checker.blocks()):
+            gc.collect()
+        with self.lock:
+            self.ledger.settle()
+            for sanitizer in self.checker.sanitizers.values():
+                sanitizer.close()
+            self.ledger.empty_quarantine()
+            findings = [found for channel in self.queues.channels() for found in self.queues.recall(channel)]
+            findings += self.checker.pending.take()
+        if findings:
+            raise as_error(findings)
+
+    def allocated(self, block: pool.Block, queue: Queue) -> None:
+        if block.purpose in ("array", "native"):
+            with self.lock:
+                self.ledger.enter(block, self.queues.of(queue), self.locate())
+
+    def freeing(self, allocation: Allocation) -> None:
+        self.ledger.note_free(allocation, self.locate())
+
+    def release(self, block: pool.Block, proceed: Callable[[], None]) -> None:
+        self.ledger.release(block, proceed, self.locate)
+
+    def exported(self, allocation: Allocation) -> None:
+        with self.lock:
+            self.ledger.export(allocation)
+
+    def submit(
+        self,
+        queue: Queue,
+        command: Command,
+        wait_for: Sequence[Event],
+        proceed: Callable[[Command, Sequence[Event]], Event],
+    ) -> Event:
+        stamp, location, spans = Stamp(), self.locate(), None
+        earlier = [vars(event).get("stamp", ()) for event in wait_for]
+        with self.lock:
+            own = self.queues.of(queue)
+            self.ledger.settle()
+            if isinstance(command, Launch):
+                command = CheckedLaunch(command, queue, own, self.ledger, location)
+            elif isinstance(command, Copy | Fill) and command.nbytes:
+                spans = self.ledger.spans(command)
+
+        def before(_: Stream) -> None:
+            with self.lock:
+                own.begin(queue)
+                for each in earlier:
+                    self._follow(own, each)
+                for sanitizer in self.checker.sanitizers.values() if spans else ():
+                    sanitizer.copy(own, *spans, location)  # type: ignore[misc, call-arg]
+
+        def after(_: Stream) -> None:
+            with self.lock:
+                stamp[:] = own.stamp = [sanitizer.event(own) for sanitizer in self.checker.sanitizers.values()]
+
+        event = proceed(_Watched(command, before, after), wait_for)
+        vars(event)["stamp"] = stamp
+        return event
+
+    def waited(self, channel: Channel, event: Event | None) -> None:
+        with self.lock:
+            if own := self.queues.of_channel(channel):
+                self._follow(None, own.stamp if event is None else vars(event).get("stamp", ()))
+                own.forget_finished()
+
+    def _follow(self, queue: CheckedQueue | None, stamp: Sequence[object]) -> None:
+        for sanitizer, token in zip(self.checker.sanitizers.values(), stamp, strict=False):
+            sanitizer.wait(queue, token)
