@@ -10,7 +10,7 @@ import time
 import numpy as np
 
 import ndrange as nd
-from ndrange.language.primitives import host_call
+from ndrange.language.primitives import host_call, pointer
 
 ROUNDS = 15
 COPY_BYTES = 256 << 20
@@ -51,14 +51,15 @@ def launches(queue, cupy):
     if cupy:
         theirs, kernel = cupy.zeros(32, "f4"), cupy.RawKernel(SOURCE, "increment")
         contenders["CuPy"] = lambda: kernel((1,), (32,), (theirs,))
-        address = ctypes.c_void_p(theirs.data.ptr)
-        parameters = (ctypes.c_void_p * 1)(ctypes.addressof(address))
-        handles = ctypes.c_void_p(kernel.kernel.ptr), ctypes.c_void_p(queue.native_handle)
-        arguments, launch = (handles[0], 1, 1, 1, 32, 1, 1, 0, handles[1], parameters, None), driver().cuLaunchKernel
+        # The driver gets the very kernel and arguments that ndrange gives it.
+        command = increment.prepare((x,), {"global_size": 32}, queue)
+        block = (ctypes.c_char * len(command.binding.block)).from_buffer(command.binding.block)
+        parameters, threads = (ctypes.c_void_p * 1)(ctypes.addressof(block)), command.variant.threads
+        function, stream = ctypes.c_void_p(command.variant.function.handle), ctypes.c_void_p(queue.native_handle)
+        arguments, launch = (function, 1, 1, 1, *threads, 0, stream, parameters, None), driver().cuLaunchKernel
         contenders["driver through ctypes"] = lambda: launch(*arguments)
+        contenders["driver from native code"] = native_launch(function, threads[0], stream, parameters)
     times = best(contenders, 500, queue.wait)
-    if cupy:
-        times["driver from native code"] = best({"": native_launches(arguments, 500)}, 1, queue.wait)[""] / 500
     show_times("launch", times)
     show_times("launch and wait", best({"ndrange": lambda: increment(x, global_size=32).wait()}, 500, queue.wait))
     large = nd.zeros(1 << 18, np.float32, queue=queue)
@@ -70,20 +71,25 @@ def driver():
     return ctypes.CDLL("libcuda.so.1")
 
 
-def repeat_launch(launch, function, stream, parameters, count):
-    one, width, none = np.uint32(1), np.uint32(32), np.uint32(0)
-    for _ in range(count):
-        host_call(launch, np.int32, function, one, one, one, width, one, one, none, stream, parameters, 0)
-    return 0
+def bare_launch(packed, unused):
+    request = pointer(host_call("PyBytes_AsString", np.int64, packed), np.int64)
+    width, one, none = np.uint32(request[2]), np.uint32(1), np.uint32(0)
+    host_call(request[0], np.int32, request[1], one, one, one, width, one, one, none, request[3], request[4], 0)
+    host_call("Py_IncRef", None, packed)
+    return packed
 
 
-def native_launches(arguments, count):
-    """A compiled loop around `cuLaunchKernel`, as a C program would have."""
-    from ndrange.adapters.jit import load_native
+def native_launch(function, width, stream, parameters):
+    """The least that any extension could do: a built-in function that calls `cuLaunchKernel` with fixed arguments."""
+    from ndrange.adapters.jit import keep_forever, load_native
 
-    repeat = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 5)(*load_native({repeat_launch: 5}))
-    launch = ctypes.cast(driver().cuLaunchKernel, ctypes.c_void_p)
-    return lambda: repeat(launch, arguments[0], arguments[8], arguments[9], count)
+    launch, name = ctypes.cast(driver().cuLaunchKernel, ctypes.c_void_p), keep_forever(ctypes.create_string_buffer(1))
+    request = np.array([launch.value, function.value, width, stream.value, ctypes.addressof(parameters)]).tobytes()
+    without_arguments = 4
+    method = (ctypes.c_int64 * 4)(ctypes.addressof(name), *load_native({bare_launch: 2}), without_arguments, 0)
+    create = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    built_in = create(("PyCFunction_NewEx", ctypes.pythonapi))(keep_forever(method), request, None)
+    return lambda: built_in()
 
 
 def copies(queue, cupy):

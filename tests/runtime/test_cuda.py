@@ -138,3 +138,10 @@ def test_advice_and_prefetch_reach_the_driver(driver):
     queue.advise(x, nd.Advice.DEFAULT)
     queue.prefetch(x, to_host=True)
     assert state() == [0, nowhere, nowhere, host]
+
+
+def test_the_driver_runs_out_of_memory_and_carries_on():
+    queue = nd.default_queue("cuda")
+    with pytest.raises(nd.OutOfMemoryError, match="cuMemAlloc"):
+        nd.empty(queue.device.properties.memory_bytes, np.uint8, queue=queue)
+    assert nd.full(2, 5, queue=queue).numpy().tolist() == [5, 5]

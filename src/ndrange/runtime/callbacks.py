@@ -16,12 +16,12 @@ from ndrange.runtime.position import Position, pass_user_positions
 Line = deque[tuple[Position, Callable[[], object]]]
 
 _lock = threading.Lock()
-_lines: dict[object, Line] = {}  # the latest of each channel
+_lines: dict[int, Line] = {}  # the latest of each channel
 _threads: set[threading.Thread] = set()
 
 
 def call_after(position: Position, function: Callable[[], object]) -> None:
-    key = position.token or position
+    key = id(position.token or position)  # the line keeps it alive
     with _lock:
         line = _lines.get(key)
         if line is None or line[-1][0].ticket > position.ticket:
@@ -33,7 +33,7 @@ def call_after(position: Position, function: Callable[[], object]) -> None:
         line.append((position, function))
 
 
-def _serve(key: object, line: Line) -> None:
+def _serve(key: int, line: Line) -> None:
     with _lock:
         has_more = True
     while has_more:

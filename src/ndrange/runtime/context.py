@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ndrange.errors import UnsupportedError
-from ndrange.runtime.channel import Channel, flush_all
+from ndrange.runtime.channel import flush_all
 from ndrange.runtime.device import Device, find_device
 from ndrange.runtime.layers import Layer, assemble_layers, read_sanitizers
 from ndrange.runtime.layout import make_layout
@@ -116,13 +116,6 @@ class Context(Resource):
             return None
         layout = make_layout(block.address, (block.nbytes,), np.dtype(np.uint8))
         return Array(layout, allocation, queue or self.default_queue(block.device))
-
-    def roam(self, channel: Channel) -> None:
-        """From now on, the channel counts as a user of all memory."""
-        roamers = self.pool.roamers
-        if channel.token not in roamers:
-            roamers.difference_update([token for token in roamers.copy() if token() is None])
-            roamers.add(channel.token)
 
     def close(self) -> None:
         """Refuse further use of its queues and arrays, and let its layers report."""

@@ -7,7 +7,7 @@ import math
 import operator
 import weakref
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -24,12 +24,15 @@ from ndrange.runtime.resource import read_handle
 
 Shape = int | Iterable[int]
 
+_new = object.__new__
 
-class _Form(NamedTuple):
-    extents: tuple[int, ...]
-    dtype: np.dtype[Any]
-    nbytes: int
-    capacity: int
+
+class _Form:
+    __slots__ = ("capacity", "dtype", "extents", "nbytes")
+
+    def __init__(self, extents: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self.extents, self.dtype, self.nbytes = extents, dtype, math.prod(extents) * dtype.itemsize
+        self.capacity = capacity_for(self.nbytes)
 
 
 @functools.lru_cache(maxsize=1024, typed=True)
@@ -41,8 +44,7 @@ def _form(dtype: DTypeLike, *shape: int) -> _Form:
         raise TypeError(f"a device cannot hold elements of dtype {element}")
     if math.prod(filter(None, extents)) * element.itemsize >= 2**60:
         raise OutOfMemoryError(f"cannot allocate an array of shape {extents}")
-    nbytes = math.prod(extents) * element.itemsize
-    return _Form(extents, element, nbytes, capacity_for(nbytes))
+    return _Form(extents, element)
 
 
 def _read_form(shape: Shape, dtype: DTypeLike) -> _Form:
@@ -58,16 +60,25 @@ def empty(shape: Shape, dtype: DTypeLike = float, *, queue: Queue | None = None,
         form = _form(dtype, *shape) if type(shape) is tuple else _form(dtype, shape)  # type: ignore[arg-type]
     except TypeError:  # the usual shapes and dtypes are hashable, and the rest are read with care
         form = _read_form(shape, dtype)
-    context, device = queue.context, queue.device
-    block = context.pool.take(device, queue.open_channel(), kind, form[2], form[3])
-    allocation = Allocation(context, device, kind, Memory(block), block.users)
+    context, channel = queue.context, queue.channel
+    if channel is None or context.closed:
+        channel = queue.open_channel()
+    block = context.pool.take(queue.device, channel, kind, form.nbytes, form.capacity)
+    # The three constructors, written out: calling them would add a third to the time of an allocation.
+    memory, allocation, array = _new(Memory), _new(Allocation), _new(Array)
+    memory.block = block
+    allocation.context, allocation.device = context, queue.device
+    allocation.kind, allocation.memory = kind, memory
+    allocation.users = allocation.trusted_users = block.users
     block.owner = weakref.ref(allocation)
     if block.form is not form:
         block.layout, block.form = make_layout(block.address, form.extents, form.dtype), form
-    for layer in context.layers:
+    array.layout, array.allocation, array.queue = block.layout, allocation, queue
+    if context.layers:
         block.purpose = "array"
-        layer.allocated(block, queue)
-    return Array(block.layout, allocation, queue)
+        for layer in context.layers:
+            layer.allocated(block, queue)
+    return array
 
 
 def wrap_address(

@@ -155,7 +155,7 @@ class Queue(Resource):
         for position in [event.position() for event in wait_for]:
             channel.follow(position)
         if command.follows_pointers:
-            self.context.roam(channel)
+            self.context.pool.roam(channel)
         loans = [memory for memory in held if isinstance(memory, Loan)]
         if not (loans or command.blocking):
             with channel.lock:

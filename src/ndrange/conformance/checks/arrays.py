@@ -9,12 +9,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    bump,
-    counters,
-    holds,
-    sibling,
-)
+from ndrange.conformance.tools import bump, counters, holds, sibling
 
 RECORD = np.dtype([("id", "i2"), ("position", "f4", 3)])
 VIEWS: list[Any] = [np.s_[1], np.s_[:, ::2], np.s_[::-1, 1:4], np.s_[..., None], np.s_[2, 3], np.s_[:0]]

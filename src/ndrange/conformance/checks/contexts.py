@@ -6,13 +6,7 @@ from collections.abc import Callable
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    add,
-    bump,
-    counters,
-    holds,
-    other_device,
-)
+from ndrange.conformance.tools import add, bump, counters, holds, other_device
 
 
 @check("contexts")

@@ -9,11 +9,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    counters,
-    holds,
-    sibling,
-)
+from ndrange.conformance.tools import counters, holds, sibling
 
 
 @nd.kernel

@@ -8,11 +8,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    counters,
-    holds,
-    other_device,
-)
+from ndrange.conformance.tools import counters, holds, other_device
 
 
 def _random_view(rng: np.random.Generator, shape: tuple[int, ...], extents: Any) -> tuple[slice, ...]:

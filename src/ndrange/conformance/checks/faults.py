@@ -12,12 +12,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    add,
-    counters,
-    holds,
-    scatter,
-)
+from ndrange.conformance.tools import add, counters, holds, scatter
 
 
 @nd.kernel

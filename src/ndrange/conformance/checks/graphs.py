@@ -9,15 +9,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    add,
-    bump,
-    counters,
-    holds,
-    other_device,
-    scatter,
-    sibling,
-)
+from ndrange.conformance.tools import add, bump, counters, holds, other_device, scatter, sibling
 
 
 @check("graphs")

@@ -9,13 +9,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    bump,
-    counters,
-    holds,
-    plain_context,
-    sibling,
-)
+from ndrange.conformance.tools import bump, counters, holds, plain_context, sibling
 
 
 @check("native handles")

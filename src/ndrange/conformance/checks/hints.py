@@ -6,11 +6,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    bump,
-    counters,
-    holds,
-)
+from ndrange.conformance.tools import bump, counters, holds
 
 
 @check("advice and prefetch accepted")

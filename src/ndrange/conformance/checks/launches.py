@@ -8,12 +8,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    add,
-    bump,
-    counters,
-    holds,
-)
+from ndrange.conformance.tools import add, bump, counters, holds
 
 
 @nd.kernel

@@ -16,10 +16,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check
-from ndrange.conformance.tools import (
-    bump,
-    counters,
-)
+from ndrange.conformance.tools import bump, counters
 
 
 class _Witness(nd.Layer):

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    bump,
-    counters,
-    holds,
-    overlaps,
-    sibling,
-    spinning,
-)
+from ndrange.conformance.tools import bump, counters, holds, overlaps, sibling, spinning
 
 SOURCE = """
 typedef struct Node { global struct Node *next; long value; } Node;
@@ -28,6 +22,8 @@ kernel void walk(global const Node *node, global long *total) {
 kernel void follow(global const Holder *table, global int *out) {
     out[get_global_id(0)] = table->data[get_global_id(0)] + 1;
 }
+
+kernel void put(global const Holder *table) { table->data[get_global_id(0)] = 7; }
 
 kernel void reread(global const Holder *table, global const int *seen, global int *out, int count) {
     for (int i = 0; i < count; i++) { table->data[0] += 1; *out += *seen; }
@@ -114,3 +110,22 @@ def memory_lasts_while_a_kernel_may_reach_it(queue: nd.Queue) -> None:
         data.free()
         other.fill(nd.empty(1000, np.int32, queue=other), -1).wait()
     assert holds(out, 6)
+
+
+@check("stored pointers", needs=lambda device: _follows(device) and overlaps(device), refused=False)
+def new_memory_is_not_written_by_its_previous_life(queue: nd.Queue) -> None:
+    put, other = _kernel("put"), sibling(queue)
+    warm = counters(sibling(queue), 1000)
+    put(_words(warm.queue, warm.ptr), global_size=1000).wait()
+    warm.queue.close()
+    for _ in range(2):  # before the other queue has followed a pointer, and after
+        old, table = counters(queue, 1000), _words(other, 0)
+        with spinning(queue) as spinner:
+            spinner.start()
+            queue.fill(old, 1)
+            old.free()
+            new = nd.empty(1000, np.int32, queue=queue)
+            other.fill(table, new.ptr.to_bytes(8, "little"))
+            put(table, global_size=1000)
+            time.sleep(0.01)
+        assert holds(new, 7)

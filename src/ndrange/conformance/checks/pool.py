@@ -6,15 +6,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check
-from ndrange.conformance.tools import (
-    add,
-    counters,
-    holds,
-    overlaps,
-    plain_context,
-    sibling,
-    spinning,
-)
+from ndrange.conformance.tools import add, bump, counters, holds, overlaps, plain_context, sibling, spinning
 
 
 @check("memory pool")
@@ -35,6 +27,15 @@ def the_pool_keeps_to_its_limit(queue: nd.Queue) -> None:
             counters(context.default_queue(), size)
         context.default_queue().wait()
         assert context.pool.reserved_bytes <= 1 << 16
+
+
+@check("memory pool")
+def a_loop_that_never_waits_takes_bounded_memory(queue: nd.Queue) -> None:
+    with plain_context(queue.device) as context:
+        context.pool.limit = 1 << 20
+        for _ in range(20):
+            bump(counters(context.default_queue(), 1 << 20))
+            assert context.pool.reserved_bytes <= 8 << 20
 
 
 @check("queue-ordered allocation")

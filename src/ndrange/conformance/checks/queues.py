@@ -12,17 +12,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    PATIENCE,
-    add,
-    bump,
-    counters,
-    holds,
-    overlaps,
-    raise_flag,
-    sibling,
-    spinning,
-)
+from ndrange.conformance.tools import PATIENCE, add, bump, counters, holds, overlaps, raise_flag, sibling, spinning
 
 
 @check("queues")

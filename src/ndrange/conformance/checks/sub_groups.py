@@ -10,10 +10,7 @@ import numpy as np
 
 import ndrange as nd
 from ndrange.conformance.harness import check, raises
-from ndrange.conformance.tools import (
-    counters,
-    holds,
-)
+from ndrange.conformance.tools import counters, holds
 
 SIZES = (1, 2, 4, 8, 16, 32, 64)
 GROUP = (12, 6)  # which most sizes do not divide

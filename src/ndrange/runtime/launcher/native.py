@@ -112,7 +112,7 @@ def _take_step(step: Any, subject: Any, frame: Any, seen_address: Any) -> Any:
         _put(frame + step.target, step.width, number)
         return step.first <= number <= step.second and np.int32(seen.overflow) == 0
     if action == tables.ENTRY:
-        return host_call("PyDict_GetItem", np.int64, subject, step.second) == step.first
+        return host_call("PyDict_GetItemWithError", np.int64, subject, step.second) == step.first
     if action == tables.WORD:
         return (_word(subject + step.offset) & step.second) == step.first
     if action == tables.MEMBER:
@@ -211,7 +211,7 @@ def _submit_to_channel(plan: Any, frame: Any) -> Any:
             reported |= _word(plan.report + 8 * telltale)
     if status >= 0 and (status | reported) != 0:
         status = _attend(plan, status)
-    _release(plan, status)
+    host_call("Py_DecRef", None, host_call(plan.release, np.int64, plan.lock, 0))
     if status != 0:
         return np.int64(0)
     ticket = _word(plan.channel + CHANNEL_TICKET)
@@ -225,16 +225,6 @@ def _submit_to_channel(plan: Any, frame: Any) -> Any:
         pointer(event + EVENT_QUEUE, np.int64)[0] = plan.queue
         pointer(event + EVENT_TICKET, np.int64)[0] = ticket
     return event
-
-
-def _release(plan: Any, status: Any) -> None:
-    """No call may be made while an exception is set, so it is put aside."""
-    aside = pointer(private_array(3, np.int64), np.int64)
-    if status != 0:
-        host_call("PyErr_Fetch", None, address(aside), address(aside + 1), address(aside + 2))
-    host_call("Py_DecRef", None, host_call("PyObject_CallNoArgs", np.int64, plan.release))
-    if status != 0:
-        host_call("PyErr_Restore", None, aside[0], aside[1], aside[2])
 
 
 def call(kernel: Any, arguments: Any, count_and_flag: Any, names: Any) -> Any:

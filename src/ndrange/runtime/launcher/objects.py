@@ -38,6 +38,7 @@ C_CONTIGUOUS, WRITEABLE = 0x1, 0x400
 
 _HAVE_VECTORCALL = 1 << 11
 _SLOT_MEMBERS, _SIZE_MEMBER, _READ_ONLY = 72, 19, 1
+_get_function = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(("PyCFunction_GetFunction", ctypes.pythonapi))
 
 
 class _Member(ctypes.Structure):
@@ -68,6 +69,11 @@ def slot_offset(cls: type, name: str) -> int:
     """Where instances hold one of their `__slots__`. The descriptor has a type and two names, then its member."""
     member = ctypes.POINTER(_Member).from_address(id(getattr(cls, name)) + object.__basicsize__ + 24)
     return int(member.contents.offset)
+
+
+def c_function(method: object) -> int:
+    """The address of the code behind a built-in method."""
+    return int(_get_function(method))
 
 
 def with_vectorcall(base: Class) -> Class:

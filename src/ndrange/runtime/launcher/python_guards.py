@@ -56,6 +56,10 @@ def _guard_capture(plan: PlanWriter, capture: Capture) -> None:
             plan.word(holder.follow(objects.LIST_ITEMS), 8 * index, plan.keep(item))
     elif capture.kind == "cell":
         _guard_cell(plan, capture.holder)
+    elif type(capture.holder) is python_types.ModuleType and capture.key in vars(capture.holder):
+        entries = vars(capture.holder)  # which is quicker to ask than the module
+        found = entries[capture.key]
+        plan.step(tables.ENTRY, Source.constant(entries), first=plan.keep(found), second=plan.keep(capture.key))
     else:
         is_entry = capture.kind == "entry"
         found = capture.holder.get(capture.key, ABSENT) if is_entry else getattr(capture.holder, capture.key, ABSENT)

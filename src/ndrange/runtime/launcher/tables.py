@@ -75,7 +75,8 @@ PLAN = np.dtype(
         ("state", "i8"),
         ("acquire", "i8"),  # the queue's lock, if free
         ("acquire_arguments", "i8"),
-        ("release", "i8"),
+        ("release", "i8"),  # the C function, which can be called while an exception is set
+        ("lock", "i8"),
         ("report", "i8"),  # 0 unless the launch is a blocking one
         ("attend", "i8"),  # called with the status, if that or the report is not zero
         ("queue", "i8"),
