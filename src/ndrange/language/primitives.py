@@ -51,7 +51,10 @@ def dtype_of(value: Any) -> np.dtype[Any]:
 
 
 def has_feature(name: str) -> bool:
-    """Whether the target has `fma`, `scale`, `approx` or `ptx`. The branch not taken is dropped before code is made."""
+    """Whether the target has `fma`, `scale`, `approx` or `ptx`, or `serial_groups`: a group runs on one thread.
+
+    The branch not taken is dropped before code is made.
+    """
     only_in_kernels()
 
 

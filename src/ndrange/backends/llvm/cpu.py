@@ -53,7 +53,8 @@ class Machine:
 
     @property
     def ir_features(self) -> set[str]:
-        return {name for name, has in (("fma", self.features & {"fma", "neon"}), ("scale", self.avx512)) if has}
+        optional = ("fma", self.features & {"fma", "neon"}), ("scale", self.avx512)
+        return {"serial_groups", *(name for name, has in optional if has)}
 
     @property
     def attributes(self) -> str:
