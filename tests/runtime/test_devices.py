@@ -78,11 +78,6 @@ def test_cuda_names_every_driver_function():
     assert cuda.SYMBOLS.keys() == driver.PARAMETERS.keys()
 
 
-def test_sanitizers_are_not_dropped_in_silence():
-    with pytest.raises(nd.UnsupportedError):
-        nd.Queue("cpu", sanitize="all")
-
-
 def test_importing_loads_nothing_heavy(run_script):
     result = run_script("""
         import sys

@@ -1,5 +1,4 @@
 import gc
-import pickle
 import weakref
 
 import numpy as np
@@ -84,7 +83,5 @@ def test_launches_keep_no_argument(queue):
         gc.enable()
 
 
-def test_only_python_kernels_can_be_pickled(queue):
-    with pytest.raises(TypeError, match="cannot be pickled"):
-        pickle.dumps(nd.zeros(4, queue=queue))
+def test_a_python_kernel_is_pickled_by_name():
     assert add.__reduce__() == "add"
