@@ -2,69 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from math import gcd, prod
-
-from ndrange.analysis.groups import observes_groups
 from ndrange.analysis.loops import Loops
-from ndrange.analysis.strides import STEADY, Strides
 from ndrange.analysis.waiting import may_spin
 from ndrange.backends.llvm import nvptx
-from ndrange.compiler.artifacts import Compiled, Facts, Size
+from ndrange.backends.llvm.gpu import entry_name
+from ndrange.compiler import for_gpu
+from ndrange.compiler.artifacts import Compiled, Facts
 from ndrange.compiler.gangs import barriers_agree
 from ndrange.compiler.pipeline import Lowered
 from ndrange.errors import UnsupportedError
-from ndrange.ir import Builder, Function, Instr, Space, Value, Variable, abi, compile_error, ops
-from ndrange.ir.clone import clone_function
+from ndrange.ir import Function, compile_error
 from ndrange.ir.graph import Graph
-from ndrange.passes.coarsen import coarsened
-from ndrange.passes.early_loads import load_early
 from ndrange.passes.leave_together import leave_together
-from ndrange.passes.lower_launch import lower_positions, return_unless, within_range
 from ndrange.passes.lower_reports import insert_polls, lower_checks
 from ndrange.passes.place_private import private_bytes
-from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
-from ndrange.passes.unroll_partly import unroll_partly
-from ndrange.passes.use_ranges import narrow_counters, use_ranges
+from ndrange.passes.use_ranges import narrow_counters
 
 _MOST_STATIC_LOCAL_BYTES = 48 << 10
-_ITEMS_PER_THREAD, _FEWEST_THREADS = 4, 64
-_TILES: dict[int, Size] = {1: (256, 1, 1), 2: (32, 8, 1), 3: (32, 4, 2)}
 
 
 def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     """The text, and all but the code of what it compiles to."""
-    local_bytes = _local_bytes([lowered.kernel, *lowered.callees])
+    local_bytes = for_gpu.local_bytes([lowered.kernel, *lowered.callees])
     _refuse_what_cuda_lacks(lowered.kernel, facts, local_bytes)
     for function in (lowered.kernel, *lowered.callees):
         if lowered.recorder:
             insert_polls(function, may_spin)
         narrow_counters(function)
         simplify(function)
-    across = _contiguous_axis(lowered.kernel, facts)
-    kernel, tile, threads = _spread_over_threads(lowered.kernel, facts, across)
+    spread = for_gpu.spread(lowered.kernel, facts)
+    kernel, threads = spread.kernel, spread.threads
     functions = [kernel, *lowered.callees]
-    inner_loops = [loop for loop in Loops(Graph(kernel)).all if not loop.children]
-    computes = any(_spaces_read(i for block in loop.blocks for i in block.instrs) == {"local"} for loop in inner_loops)
+    resident = facts.groups_per_unit or int(_computes(kernel))
     agree = not lowered.callees and barriers_agree(kernel)
     for function in functions:
-        unroll_partly(function, _trips_per_block)
-        simplify(function)
-        share_addresses(function)
-        load_early(function)
+        for_gpu.overlap_loads(function)
         has_room = local_bytes + 16 <= _MOST_STATIC_LOCAL_BYTES
         lower_checks(function, lowered.fault_words, leave_together(function, has_room) if function is kernel else None)
-    for function in (*functions, *lowered.helpers):
-        lower_positions(function, tile, facts.has_offset, _local_id)
-    _swap_local_ids(kernel, across)
-    threads = _swapped(threads, across)
-    simplify(kernel)
-    name = nvptx.entry_name(kernel.name)
-    resident = facts.groups_per_unit or int(computes)  # such a kernel wants registers more than many groups at once
-    options = nvptx.KernelOptions(name, threads, lowered.block_bytes, facts.small_ids, facts.aligned, agree, resident)
+    spread.lower_positions([*lowered.callees, *lowered.helpers], facts)
+    name = entry_name(kernel.name)
+    options = nvptx.Options(name, threads, lowered.block_bytes, facts.small_ids, facts.aligned, agree, resident)
     text = nvptx.emit_module(kernel, lowered.callees, lowered.recorder, options)
-    return text, Compiled(b"", name, tile, _local_bytes(functions), private_bytes(kernel), threads=threads)
+    return text, Compiled(
+        b"", name, spread.tile, for_gpu.local_bytes(functions), private_bytes(kernel), threads=threads
+    )
+
+
+def _computes(kernel: Function) -> bool:
+    """Whether it has a loop over local memory alone. Such a kernel wants registers more than many groups at once."""
+    inner_loops = (loop for loop in Loops(Graph(kernel)).all if not loop.children)
+    bodies = ((instr for block in loop.blocks for instr in block.instrs) for loop in inner_loops)
+    return any(for_gpu.spaces_read(body) == {"local"} for body in bodies)
 
 
 def _refuse_what_cuda_lacks(kernel: Function, facts: Facts, local_bytes: int) -> None:
@@ -73,87 +62,3 @@ def _refuse_what_cuda_lacks(kernel: Function, facts: Facts, local_bytes: int) ->
     if local_bytes > _MOST_STATIC_LOCAL_BYTES:
         message = f"`{kernel.name}` has {local_bytes:,} bytes of local arrays; CUDA allows {_MOST_STATIC_LOCAL_BYTES:,}"
         raise compile_error(kernel.location, message, "make them smaller, or use dynamic local memory")
-
-
-def _local_id(builder: Builder, dim: int) -> Value:
-    return builder.emit(ops.LOCAL_ID, dim=dim)
-
-
-def _contiguous_axis(kernel: Function, facts: Facts) -> int:
-    """The axis that a warp should lie along. Code for row-major arrays often has its rows in dimension 0."""
-    instrs = list(kernel.instrs())
-    if facts.rank == 1 or not facts.many_items or any(i.op is ops.CALL for i in instrs) or observes_groups([kernel]):
-        return 0
-    pure = {instr for instr in instrs if instr.op.pure}
-    pointers = [instr.args[0] for instr in instrs if instr.op in (ops.LOAD, ops.STORE)]
-
-    def scattered(dim: int) -> int:
-        strides = Strides(
-            pure, {}, (instr for instr in pure if instr.op is ops.GLOBAL_ID and instr.attrs["dim"] == dim)
-        )
-        return sum(strides.of(pointer) == STEADY for pointer in pointers)
-
-    axis = min(range(facts.rank), key=scattered)
-    # Tiles shorter than the groups asked for could be more than the grid's height or depth allows.
-    shrinks = any((facts.local_size or (1, 1, 1))[dim] > _swapped(_TILES[facts.rank], axis)[dim] for dim in (1, 2))
-    return 0 if shrinks else axis
-
-
-def _swapped(size: Size, axis: int) -> Size:
-    return _scaled(_scaled(size, 0, size[axis]), axis, size[0])
-
-
-def _swap_local_ids(function: Function, axis: int) -> None:
-    for instr in function.instrs():
-        if instr.op is ops.LOCAL_ID and instr.attrs["dim"] in (0, axis):
-            instr.attrs = {"dim": axis - instr.attrs["dim"]}
-
-
-def _spread_over_threads(kernel: Function, facts: Facts, across: int) -> tuple[Function, Size, Size]:
-    """The kernel for one thread, the tile, and the threads that run a tile.
-
-    With many items each thread takes several: a group then has fewer threads, or without groups the tile grows.
-    """
-    size, dim = facts.local_size or _TILES[facts.rank], facts.rank - 1
-    if across:
-        size = _swapped(_TILES[facts.rank], across)
-    if facts.many_items and not observes_groups([kernel]):
-        tile = _scaled(size, dim, size[dim] * _ITEMS_PER_THREAD)
-        if coarse := coarsened(_within_range(clone_function(kernel), tile, facts), dim, size[dim], _ITEMS_PER_THREAD):
-            return _tidied(coarse), tile, size
-    elif facts.many_items:
-        dim = max((axis for axis in range(3) if size[axis] > 1), default=0)
-        items = gcd(size[dim], _ITEMS_PER_THREAD, prod(size) // _FEWEST_THREADS or 1)
-        threads = _scaled(size, dim, size[dim] // items)
-        if items > 1 and (coarse := coarsened(kernel, dim, threads[dim], items)):
-            return _tidied(coarse), size, threads
-    return kernel if size == facts.local_size else _within_range(kernel, size, facts), size, size
-
-
-def _scaled(size: Size, dim: int, extent: int) -> Size:
-    x, y, z = (extent if axis == dim else size[axis] for axis in range(3))
-    return x, y, z
-
-
-def _within_range(kernel: Function, tile: Size, facts: Facts) -> Function:
-    return_unless(kernel, lambda builder: within_range(builder, tile, facts.small_ids, _local_id))
-    return kernel
-
-
-def _tidied(kernel: Function) -> Function:
-    for apply in (simplify, use_ranges, simplify):
-        apply(kernel)
-    return kernel
-
-
-def _spaces_read(instrs: Iterable[Instr]) -> set[Space | None]:
-    return {instr.args[0].type.space for instr in instrs if instr.op is ops.LOAD}
-
-
-def _trips_per_block(instrs: list[Instr]) -> int:
-    return 4 if "global" in _spaces_read(instrs) or len(instrs) > 48 else 8 if len(instrs) > 12 else 16
-
-
-def _local_bytes(functions: list[Function]) -> int:
-    used = {value for function in functions for instr in function.instrs() for value in instr.uses()}
-    return sum(abi.align_up(v.size, max(v.align, 16)) for v in used if isinstance(v, Variable) and v.space == "local")

@@ -1,1 +1,1 @@
-"""LLVM text for scalar code: the pieces that every LLVM target shares, and the CPU and NVPTX dialects."""
+"""LLVM text for scalar code: the pieces that every LLVM target shares, and the CPU, NVPTX and AMDGPU dialects."""

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from ndrange.backends.llvm.scalar import Dialect, emit_body, emit_function
-from ndrange.backends.llvm.writer import ModuleWriter, Operand, Writer, integer, quoted, type_text
-from ndrange.ir import F32, Const, Function, Instr, Type, Undef, Value, Variable, abi, ops
+from ndrange.backends.llvm.gpu import (
+    FLUSH_SUBNORMALS,
+    GLOBAL_POINTER,
+    LOCAL_POINTER,
+    GpuDialect,
+    GpuModule,
+    KernelOptions,
+)
+from ndrange.backends.llvm.scalar import emit_body, emit_function
+from ndrange.backends.llvm.writer import Operand, integer, quoted, type_text
+from ndrange.ir import F32, Const, Function, Instr, Type, Undef, Value, ops
 
 FEATURES = frozenset({"fma", "approx", "ptx"})
 WARP_SIZE = 32
-_SPACES = {"global": "ptr addrspace(1)", "constant": "ptr addrspace(1)", "local": "ptr addrspace(3)"}
+_SPACES = {"global": GLOBAL_POINTER, "constant": GLOBAL_POINTER, "local": LOCAL_POINTER}
 _SCOPES = {"sub_group": 'syncscope("block") ', "group": 'syncscope("block") ', "device": 'syncscope("device") '}
 _SPACE_TESTS = {"global": "global", "local": "shared", "private": "local"}
 _APPROXIMATIONS = {
@@ -29,23 +36,15 @@ _ATTRIBUTES = "convergent nounwind"
 
 
 @dataclass
-class KernelOptions:
-    name: str
-    block: tuple[int, int, int]
-    block_bytes: int
-    small_grid: bool
-    aligned_arguments: bool
+class Options(KernelOptions):
     barriers_agree: bool  # all items that have not returned reach the same barrier
     least_resident: int  # groups per multiprocessor, which bounds its registers; 0 leaves that to the driver
-    local_names: dict[Variable, str] = field(default_factory=dict)
 
 
-def emit_module(
-    kernel: Function, callees: Sequence[Function], recorder: Function | None, options: KernelOptions
-) -> str:
-    module, attributes = ModuleWriter(), _ATTRIBUTES
+def emit_module(kernel: Function, callees: Sequence[Function], recorder: Function | None, options: Options) -> str:
+    module, attributes = GpuModule(), _ATTRIBUTES
     if kernel.signature and kernel.signature.flush_subnormals:
-        attributes += ' "denormal-fp-math-f32"="preserve-sign,preserve-sign"'
+        attributes += FLUSH_SUBNORMALS
     for function in filter(None, (*callees, recorder)):
         # A call anywhere, even one that is never made, costs the whole kernel its uniform registers.
         emit_function(function, _Nvptx(module, options), attributes + " alwaysinline" * (function is recorder))
@@ -56,11 +55,6 @@ def emit_module(
     size += f' "nvvm.minctasm"="{options.least_resident:d}"' * bool(options.least_resident)
     dialect.writer.finish(f"define ptx_kernel void @{options.name}({block}) {attributes} {size}")
     return module.text()
-
-
-def entry_name(name: str) -> str:
-    """A PTX identifier that a profiler's user will recognise."""
-    return "nd_" + re.sub(r"[^A-Za-z0-9]+", "_", name)[:200]
 
 
 def _lowest(value: Value, depth: int) -> float:
@@ -77,15 +71,12 @@ def _lowest(value: Value, depth: int) -> float:
     return max(bounds) if min(bounds) >= 0 else -math.inf
 
 
-class _Nvptx(Dialect):
+class _Nvptx(GpuDialect):
     hidden = (Operand("ptr", "%block"),)
     call_attributes = " convergent"
-    division_traps = False
     exit = "llvm.nvvm.exit"
-
-    def __init__(self, module: ModuleWriter, options: KernelOptions) -> None:
-        super().__init__(Writer(module))
-        self.options = options
+    registers = ("llvm.nvvm.read.ptx.sreg.tid", "llvm.nvvm.read.ptx.sreg.ctaid")
+    options: Options
 
     def type_text(self, type: Type) -> str:
         return _SPACES.get(type.space or "") or type_text(type)
@@ -96,29 +87,12 @@ class _Nvptx(Dialect):
             return Operand(_SPACES["local"], f"addrspacecast (ptr null to {_SPACES['local']})")
         return super().constant(value)
 
-    def variable(self, variable: Variable) -> Operand:
-        names = self.options.local_names
-        name = names.setdefault(variable, f"@nd_variable_{len(names)}") if variable.size else "@nd_dynamic"
-        if variable.space != "local":
-            data = quoted(variable.data.ljust(variable.size, b"\0"))
-            definition = f"private addrspace(1) constant [{variable.size} x i8] c{data}, align {variable.align}"
-        elif variable.size:
-            definition = f"internal addrspace(3) global [{variable.size} x i8] undef, align {max(variable.align, 16)}"
-        else:
-            definition = f"external addrspace(3) global [0 x i8], align {abi.DYNAMIC_LOCAL_ALIGNMENT}"
-        self.writer.module.declarations.setdefault(name, f"{name} = {definition}")
-        return Operand(self.type_text(variable.type), name)
-
     def scope(self, instr: Instr) -> str:
         is_local = instr.args and instr.args[0].type.space == "local"
         return _SCOPES.get("group" if is_local else instr.attrs["scope"], "")
 
     def instruction(self, instr: Instr, args: Sequence[Operand]) -> Operand | None:
         w, op = self.writer, instr.op
-        if op is ops.ARGUMENT:
-            return self._argument(instr)
-        if op in (ops.LOCAL_ID, ops.GROUP_ID):
-            return self._position(instr)
         if op is ops.CLOCK:
             return w.call("i64", "llvm.nvvm.read.ptx.sreg.globaltimer")
         if op is ops.PTX:
@@ -152,23 +126,6 @@ class _Nvptx(Dialect):
             return w.pure(args[0].type, f"getelementptr nusw i8, {args[0]}, {args[1]}")
         return super().lower(instr, args, promises)
 
-    def _argument(self, instr: Instr) -> Operand:
-        offset = instr.attrs["offset"]
-        aligned = instr.type.kind == "pointer" and offset >= abi.HEADER.itemsize and self.options.aligned_arguments
-        pointer = self.writer.offset(self.hidden[0], offset)
-        return self.writer.load(
-            self.type_text(instr.type), pointer, instr.type.size, extra=", !align !{i64 16}" * aligned
-        )
-
-    def _position(self, instr: Instr) -> Operand:
-        w, dim = self.writer, instr.attrs["dim"]
-        register = f"llvm.nvvm.read.ptx.sreg.{'tid' if instr.op is ops.LOCAL_ID else 'ctaid'}.{'xyz'[dim]}"
-        end = self.options.block[dim] if instr.op is ops.LOCAL_ID else 2**31 - 1
-        if instr.op is ops.GROUP_ID and self.options.small_grid:
-            end = 2**31 // self.options.block[dim]
-        w.module.declarations.setdefault(register, f"declare i32 @{register}()")
-        return w.resize(w.pure("i32", f"call range(i32 0, {integer(end, 32).name}) i32 @{register}()"), 64, "zext")
-
     def _collective(self, instr: Instr, args: Sequence[Operand]) -> Operand:
         w = self.writer
         if instr.op is ops.ACTIVE_MASK:
@@ -178,17 +135,8 @@ class _Nvptx(Dialect):
             return w.call("void", "llvm.nvvm.bar.warp.sync", mask)
         if instr.op is ops.BALLOT:
             return w.resize(w.call("i32", "llvm.nvvm.vote.ballot.sync", mask, args[1]), 64, "zext")
-        return self._shuffle(instr.type, mask, args[1], args[2])
-
-    def _shuffle(self, type: Type, mask: Operand, value: Operand, lane: Operand) -> Operand:
-        w, bits = self.writer, f"i{type.bits}"
 
         def move(word: Operand) -> Operand:
-            return w.call("i32", "llvm.nvvm.shfl.sync.idx.i32", mask, word, lane, integer(WARP_SIZE - 1, 32))
+            return w.call("i32", "llvm.nvvm.shfl.sync.idx.i32", mask, word, args[2], integer(WARP_SIZE - 1, 32))
 
-        whole = w.cast("ptrtoint" if type.kind == "pointer" else "bitcast", value, bits)
-        moved = w.resize(move(w.resize(whole, 32, "zext")), type.bits, "zext")
-        if type.bits == 64:
-            high = w.resize(move(w.resize(w.binary("lshr", whole, 32), 32)), 64, "zext")
-            moved = w.binary("or", moved, w.binary("shl", high, 32))
-        return w.cast("inttoptr" if type.kind == "pointer" else "bitcast", moved, value.type)
+        return self.shuffle_words(instr.type, args[1], move)
