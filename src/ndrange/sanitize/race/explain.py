@@ -1,0 +1,91 @@
+"""Turns what a kernel recorded into findings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ndrange.sanitize.checked import PLACE_WORDS
+from ndrange.sanitize.findings import Finding, finding
+from ndrange.sanitize.protocol import Host, Launch, Record
+from ndrange.sanitize.race.model import DEVICE, GROUP, ITEM, SUB_GROUP, Notes, Source
+
+_SCOPES = {SUB_GROUP: "sub-group", GROUP: "group"}
+_STRANGERS = {SUB_GROUP: "another lane of the sub-group", GROUP: "another item of the group", DEVICE: "another group"}
+
+
+def explain(host: Host, record: Record) -> Finding:
+    notes: Notes = record.launch.checked.notes["race"]
+    what, location, details = record.site.what, record.site.location, record.details
+    if what == "race":
+        return _race(host, record, notes)
+    if what == "time":
+        return finding("race", "the launch has too many items and barriers to be checked; make it smaller", location)
+    if what == "barrier":
+        message = "the work-items of a group wait at different barriers"
+        other = notes.meetings[details[0]]
+        message += ", which are calls of one function from different places" * (other == location)
+        return finding("divergence", message, location, (other, "others wait here"))
+    if what == "absent lane":
+        reason = "does not get here" if details[1] >> details[0] & 1 else "is not in its mask"
+        return finding("divergence", f"a shuffle reads lane {details[0]}, which {reason}", location)
+    if what == "unnamed lane":
+        return finding("divergence", f"a lane is not in the mask that it gives, {details[0] % 2**64:#x}", location)
+    operation = notes.meetings[details[1]]
+    message = f"a sub-group operation waits for the lanes {details[0] % 2**64:#x}, which wait at a barrier"
+    return finding("divergence", message, operation, (location if location != operation else None, "they wait here"))
+
+
+def describe(source: Source) -> str:
+    manner = "atomic " if source.kind.reach > ITEM else "volatile " * source.volatile
+    return manner + ("write" if source.kind.writes else "read")
+
+
+def _race(host: Host, record: Record, notes: Notes) -> Finding:
+    place, mine, model = host.place(record), record.site.data, notes.model
+    theirs, first_source, me, group_shift, time_shift = (word % 2**64 for word in record.details[PLACE_WORDS:][:5])
+    own, other = ((word % (1 << time_shift)) >> model.item_shift for word in (me, theirs))
+    item_bits, sites = group_shift - model.item_shift, (1 << model.site_bits) - 1
+    distance = DEVICE if (own ^ other) >> item_bits else GROUP if own != other else ITEM
+    spread = max((far for far, bit in enumerate(model.spreads) if theirs & bit), default=ITEM)
+    if spread > distance:
+        source = notes.sources[first_source + (theirs >> model.site_bits & sites) - 1]
+        who = _STRANGERS[spread] if model.grouped else "another work-item"
+    else:
+        source = notes.sources[first_source + (theirs & sites) - 1]
+        who = f"work-item {_work_item(record.launch, other, item_bits, model.grouped)}"
+        who += (" of another group" if distance == DEVICE else " of the same group") * model.grouped
+    message = (
+        f"this {describe(mine)} of {place.name} at byte {place.offset:,} races with {_a(describe(source))} by {who}"
+    )
+    message += _advice(mine, source)
+    return finding("race", message, mine.location, (source.location, "the other access"), (place.made_at, "made here"))
+
+
+def _advice(first: Source, second: Source) -> str:
+    reach = min(first.kind.reach, second.kind.reach)
+    if reach in _SCOPES:
+        return f"; an atomic's scope is only its {_SCOPES[reach]}"
+    return "; `volatile` makes no access atomic, and orders nothing" * (first.volatile and second.volatile)
+
+
+def _a(noun: str) -> str:
+    return f"{'an' if noun.startswith('a') else 'a'} {noun}"
+
+
+def _work_item(launch: Launch, number: int, item_bits: int, grouped: bool) -> tuple[int, ...]:
+    sizes, offset = launch.global_size, launch.global_offset
+    if grouped:
+        counts = [size // local for size, local in zip(sizes, launch.local_size, strict=True)]
+        group, item = _unravel(number >> item_bits, counts), _unravel(number % (1 << item_bits), launch.local_size)
+        position = [group[axis] * launch.local_size[axis] + item[axis] for axis in range(3)]
+    else:
+        first = (offset[2] * sizes[1] + offset[1]) * sizes[0] + offset[0]
+        position = _unravel((number - first) % (1 << (math.prod(sizes) - 1).bit_length()), sizes)
+    return tuple(position[axis] + offset[axis] for axis in range(3))
+
+
+def _unravel(number: int, sizes: Sequence[int]) -> list[int]:
+    if sizes[1] == sizes[2] == 1:
+        return [number, 0, 0]
+    return [number % sizes[0], number // sizes[0] % sizes[1], number // (sizes[0] * sizes[1])]
