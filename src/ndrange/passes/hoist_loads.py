@@ -41,14 +41,15 @@ class _Hoister:
             for i in self.instrs
         ):
             return False
-        test, loads = self._first_loads()
-        loads = [load for load in loads if self._is_fixed(load.args[0]) and self._is_undisturbed(load)]
+        test, first = self._first_loads()
+        loads = [i for i in first if i.op is ops.LOAD and self._is_fixed(i.args[0]) and self._is_undisturbed(i)]
         if loads:
-            self._hoist(test, list({(load.args[0], load.type): load for load in loads}.values()))
+            checks = [instr for instr in first[: first.index(loads[-1])] if instr.op is ops.CHECK]
+            self._hoist(test, checks, list({(load.args[0], load.type): load for load in loads}.values()))
         return bool(loads)
 
     def _first_loads(self) -> tuple[tuple[Value, bool], list[Instr]]:
-        """The loads that the first trip surely makes, if the header's test comes out as given."""
+        """The loads and fixed checks that the first trip surely makes, if the header's test comes out as given."""
         header = self.loop.header
         loads, goes_on = self._loads_before_check(header)
         inner = [target for target in header.successors if target in self.loop.blocks]
@@ -67,9 +68,9 @@ class _Hoister:
     def _loads_before_check(self, block: Block) -> tuple[list[Instr], bool]:
         loads: list[Instr] = []
         for instr in block.instrs:
-            if instr.op is ops.CHECK:
+            if instr.op is ops.CHECK and not all(map(self._is_fixed, instr.args)):
                 return loads, False
-            if instr.op is ops.LOAD:
+            if instr.op in (ops.LOAD, ops.CHECK):
                 loads.append(instr)
         return loads, True
 
@@ -99,7 +100,7 @@ class _Hoister:
 
         return any(may_be_same(a, b) for a in self.origins.of(first) for b in self.origins.of(second))
 
-    def _hoist(self, guard: tuple[Value, bool], loads: list[Instr]) -> None:
+    def _hoist(self, guard: tuple[Value, bool], checks: list[Instr], loads: list[Instr]) -> None:
         entry, header = self.loop.entries[0][1], self.loop.header
         builder = Builder(self.function)
         start, fetch, enter = (builder.new_block() for _ in range(3))
@@ -115,6 +116,10 @@ class _Hoister:
         builder.block = start
         builder.branch(early(guard[0]), *((fetch, enter) if guard[1] else (enter, fetch)))
         builder.block = fetch
+        for check in checks:
+            args = list(map(early, check.args))
+            fetch.instrs.append(make(ops.CHECK, *args, location=check.location, **check.attrs))
+            check.args = [TRUE, *check.args[1:]]
         for load in loads:
             slot = make(ops.ALLOCA, size=load.type.size, align=load.type.size)
             start.instrs[:0] = [slot, make(ops.FORGET, slot)]
