@@ -13,6 +13,8 @@ from ndrange.ir import Location, Type, abi
 # A launch's findings are an array of these, one per site, in the device's memory. The first item fills in the rest.
 RECORD = np.dtype([("count", "u8"), ("work_item", "i8", 3), ("details", "i8", abi.FAULT_DETAILS)])
 
+LARGEST_SMALL_REGION = 2**31 - 2**16  # leaves room to round up in 32 bits
+COMMON_ALIGNMENT = 16
 PLACE_WORDS = 4  # see `Regions.place`
 
 RootKind = Literal["global", "local", "private", "constant", "none"]
@@ -58,8 +60,9 @@ TABLE = 0  # the root that stands for all that is looked up
 class Bounds(NamedTuple):
     """What a launch knows of its regions, and a checked kernel may assume."""
 
-    small: bool = False  # each has fewer than 2**31 bytes
+    small: bool = False  # none has more than `LARGEST_SMALL_REGION` bytes
     interior: bool = True  # a pointer parameter may point elsewhere than to the start of its region
+    aligned: bool = False  # each parameter's region starts at a multiple of `COMMON_ALIGNMENT`
 
 
 @dataclass(frozen=True, eq=False)

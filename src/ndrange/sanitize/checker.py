@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import dataclasses
 import importlib
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,11 +16,18 @@ from ndrange.compiler.cached import Unit
 from ndrange.ir import I32, Location
 from ndrange.sanitize import SANITIZERS, report
 from ndrange.sanitize.blocks import NULL, NULL_BYTES, WILD, Blocks, Row
-from ndrange.sanitize.checked import PLACE_WORDS, TABLE, Bounds, Checked, Site, Word
+from ndrange.sanitize.checked import (
+    COMMON_ALIGNMENT,
+    LARGEST_SMALL_REGION,
+    PLACE_WORDS,
+    TABLE,
+    Bounds,
+    Checked,
+    Site,
+    Word,
+)
 from ndrange.sanitize.findings import Finding
 from ndrange.sanitize.protocol import Block, Launch, Place, Queue, Record, Region, Sanitizer, Shadow
-
-_LARGEST_SMALL_REGION = 2**31 - 1
 
 Variant = tuple[Bounds, tuple[tuple[str, object], ...]]
 
@@ -50,7 +58,7 @@ class Checker:
         self._suppressions = report.read_suppressions()
         self._first_sites: list[int] = []
         self._sites: list[Sequence[Site]] = []
-        self._numbered: dict[Sequence[Site], int] = {}
+        self._numbered: weakref.WeakKeyDictionary[Checked, int] = weakref.WeakKeyDictionary()
         self._tables: dict[int, _Table] = {}  # by the id of a queue
         self.sanitizers: dict[str, Sanitizer] = {
             name: importlib.import_module(f"ndrange.sanitize.{name}.host").SANITIZER(self)
@@ -66,12 +74,12 @@ class Checker:
         return self._sites[index][number - self._first_sites[index]]
 
     def first_site(self, checked: Checked) -> int:
-        if checked.sites not in self._numbered:
+        if checked not in self._numbered:
             first = self._first_sites[-1] + len(self._sites[-1]) + 1 if self._sites else 1
-            self._numbered[checked.sites] = first
+            self._numbered[checked] = first
             self._first_sites.append(first)
             self._sites.append(checked.sites)
-        return self._numbered[checked.sites]
+        return self._numbered[checked]
 
     def place(self, record: Record, first: int = 0) -> Place:
         root, serial, offset, size = record.details[first : first + PLACE_WORDS]
@@ -94,7 +102,7 @@ class Checker:
             finding.count = record.count
             self.report(place_in_launch(finding, record.launch, record.work_item), is_fatal)
 
-    def forget_words(self, block: Block) -> None:
+    def forget_words(self, block: Block | None) -> None:
         self._tables.clear()
 
     def forget_queue(self, queue: Queue) -> None:
@@ -117,7 +125,8 @@ class Checker:
         sizes = [region.size for region in launch.arguments.values()]
         sizes += [block.size for block in self.known] if launch.follows_pointers else ()
         interior = any(address != launch.arguments[at].start for at, address in addresses.items())
-        bounds = Bounds(max(sizes, default=0) <= _LARGEST_SMALL_REGION, interior)
+        aligned = not any(region.start % COMMON_ALIGNMENT for region in launch.arguments.values())
+        bounds = Bounds(max(sizes, default=0) <= LARGEST_SMALL_REGION, interior, aligned)
         return bounds, tuple((name, sanitizer.variant(launch)) for name, sanitizer in self.sanitizers.items())
 
     def word(self, launch: Launch, word: Word, addresses: dict[int, int]) -> int:

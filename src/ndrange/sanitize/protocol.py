@@ -30,6 +30,13 @@ class Queue(Protocol):
     @property
     def local_memory_bytes(self) -> int: ...
 
+    @property
+    def compute_units(self) -> int: ...
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether the context has no other open queue."""
+
     def allocate(self, nbytes: int) -> Shadow:
         """Undefined bytes, aligned to 128. Raises `OutOfMemoryError`, saying that shadow memory does not fit."""
 
@@ -160,7 +167,7 @@ class Host(Protocol):
     def report(self, finding: Finding) -> None:
         """A finding of the host's own. It is raised by the call in progress or the next wait, unless suppressed."""
 
-    def forget_words(self, block: Block) -> None:
+    def forget_words(self, block: Block | None) -> None:
         """Say that `region_word` now gives other values for the block. The table keeps them until then."""
 
 

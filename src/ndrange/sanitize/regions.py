@@ -36,7 +36,7 @@ from ndrange.ir import (
 )
 from ndrange.ir.nodes import TRUE, made_by
 from ndrange.ir.types import SPACES
-from ndrange.sanitize.checked import TABLE, RootInfo, RootKind, Word
+from ndrange.sanitize.checked import LARGEST_SMALL_REGION, TABLE, RootInfo, RootKind, Word
 
 if TYPE_CHECKING:
     from ndrange.sanitize.subject import Subject
@@ -45,7 +45,6 @@ if TYPE_CHECKING:
 UNINITIALIZED = Op("uninitialized", (), "i8", ("name", "place"), pure=True)
 
 _ANY_SIZE = 1 << 62
-_LARGEST_SMALL_REGION = 2**31 - 1
 
 
 class Root(NamedTuple):
@@ -185,7 +184,7 @@ class Regions:
             return Const(I64, root.info.size)
         is_small = self.subject.bounds.small or root.info.kind == "local"
         size = self.word(builder, root, "size", I32 if is_small else I64, "")
-        size = builder.emit(ops.BOUNDED, size, low=0, high=_LARGEST_SMALL_REGION if is_small else _ANY_SIZE)
+        size = builder.emit(ops.BOUNDED, size, low=0, high=LARGEST_SMALL_REGION if is_small else _ANY_SIZE)
         return builder.resize(size, I64, signed=True)
 
     def candidates(self, function: Function, pointer: Value) -> set[int]:

@@ -129,12 +129,14 @@ class Subject:
 
     def shared_site(self, builder: Builder, site: int) -> Value:
         """An `i32` above zero that names the site among all kernels of the context, for `Host.site`."""
-        first = self.parameter(builder.function, Word("", "first_site", None, I32))
-        return builder.emit(ops.ADD, first, Const(I32, site))
+        return builder.emit(ops.ADD, builder.resize(self._first_site(builder), I32, signed=False), Const(I32, site))
+
+    def _first_site(self, builder: Builder) -> Value:
+        return self.parameter(builder.function, Word("", "first_site", None, I64))
 
     def stop_unless(self, builder: Builder, holds: Value, site: int, details: Sequence[Value] = ()) -> Instr:
         """A finding that ends the launch, as a `check` does: nearly free, and only the launch's first is recorded."""
-        words = [self.shared_site(builder, site), *details]
+        words = [self._first_site(builder), Const(I64, site), *details]
         return builder.emit(ops.CHECK, holds, *(to_word(builder, word) for word in words), kind="finding", message="")
 
     def report_if(

@@ -3,21 +3,26 @@
 Before:  %v = load (%xs + 4 * %i)
 After:   check (ult %i, %xs.size / 4);  %v = load (%xs + 4 * %i)
 
-The test counts elements where it can, so that range analysis can narrow or remove it. A freed region has size zero.
+The test counts elements where it can, so that range analysis can narrow or remove it. The parts of a vector or a struct
+share one check. A freed region has size zero.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import partial
 from math import gcd
 from typing import NamedTuple
 
-from ndrange.analysis.pointers import base_and_offset
+from ndrange.analysis.pointers import base_and_offset, base_of
 from ndrange.ir import I64, Builder, Const, Function, Instr, Op, Value, make, ops
 from ndrange.ir.nodes import made_by
+from ndrange.sanitize.checked import COMMON_ALIGNMENT
 from ndrange.sanitize.regions import Companion, Root
 from ndrange.sanitize.subject import Subject, access_size
 
 _KEEP = Op("keep", ("any",), "void")
+_ZERO = Const(I64, 0)
 
 
 def mark(function: Function, is_library: bool) -> None:
@@ -36,15 +41,18 @@ def instrument(subject: Subject, checks_alignment: bool) -> None:
     for function in subject.functions:
         for block in function.blocks:
             block.instrs = [instr for instr in block.instrs if instr.op is not _KEEP]
-        _drop_unused_loads(function, subject.original)
+        _drop_unused_loads(function)
 
 
-def _drop_unused_loads(function: Function, original: set[Instr]) -> None:
+def _drop_unused_loads(function: Function) -> None:
     """They take no part in races: clang reads all of a vector to get at one element."""
     used = {value for instr in function.instrs() for value in instr.uses()}
+
+    def is_unused(instr: Instr) -> bool:
+        return instr.op is ops.LOAD and instr.removable and instr.type.kind != "pointer" and instr not in used
+
     for block in function.blocks:
-        unused = {i for i in block.instrs if i.op is ops.LOAD and i.removable and i not in used and i in original}
-        block.instrs = [instr for instr in block.instrs if instr not in unused or instr.type.kind == "pointer"]
+        block.instrs = [instr for instr in block.instrs if not is_unused(instr)]
 
 
 class _Sum(NamedTuple):
@@ -53,67 +61,105 @@ class _Sum(NamedTuple):
     terms: list[tuple[Value, int]]
     constant: int = 0
 
-    @property
-    def step(self) -> int:
-        return gcd(*(scale for _, scale in self.terms))
 
-
-def _as_sum(value: Value, scale: int = 1) -> _Sum:
+def _as_sum(value: Value) -> _Sum:
     if isinstance(value, Const):
-        return _Sum([], value.signed * scale)
-    if made_by(value, ops.MUL) and isinstance(factor := value.args[1], Const) and abs(factor.signed * scale) < 1 << 32:
-        return _Sum([(value.args[0], factor.signed * scale)])
+        return _Sum([], value.signed)
+    if made_by(value, ops.MUL) and isinstance(factor := value.args[1], Const) and abs(factor.signed) < 1 << 32:
+        return _Sum([(value.args[0], factor.signed)])
     if made_by(value, ops.ADD):
-        first, second = (_as_sum(arg, scale) for arg in value.args)
+        first, second = map(_as_sum, value.args)
         return _Sum(first.terms + second.terms, first.constant + second.constant)
-    return _Sum([(value, scale)])
+    return _Sum([(value, 1)])
+
+
+@dataclass
+class _Run:
+    """Loads, or stores, of consecutive bytes that one expression of the source makes."""
+
+    first: Instr
+    base: Value
+    end: int
+    size: int
+
+
+def _find_runs(function: Function) -> dict[Instr, _Run]:
+    runs: dict[Instr, _Run] = {}
+    for block in function.blocks:
+        latest: dict[Op, _Run] = {}
+        for instr in block.instrs:
+            if instr.op not in (ops.LOAD, ops.STORE):
+                latest = latest if instr.op.pure else {}
+                continue
+            (base, start), size = base_and_offset(instr.args[0]), (instr.args[1:] or [instr])[0].type.size
+            run = latest.get(instr.op)
+            continues = run and (run.base, run.end, run.first.location) == (base, start, instr.location)
+            if (
+                run
+                and continues
+                and run.first.attrs["align"] >= instr.attrs["align"]
+                and not run.size % instr.attrs["align"]
+            ):
+                run.end, run.size = run.end + size, run.size + size
+            else:
+                run = latest[instr.op] = _Run(instr, base, start + size, size)
+            runs[instr] = run
+    return runs
 
 
 class _Checks:
     def __init__(self, subject: Subject, checks_alignment: bool) -> None:
         self.subject, self.regions, self.checks_alignment = subject, subject.regions, checks_alignment
-        self.start = Companion(self.regions, I64, self._start_of).of
+        self.runs = {instr: run for function in subject.functions for instr, run in _find_runs(function).items()}
+        self.starts = [Companion(self.regions, I64, partial(self._start_of, is_wide)).of for is_wide in (False, True)]
 
     def guard(self, builder: Builder, instr: Instr) -> None:
-        for pointer, writes in reversed(self.subject.accesses(instr)):
-            size, align = access_size(instr), instr.attrs.get("align") or access_size(instr).bits  # type: ignore[attr-defined]
-            offset = self.regions.offset(builder, pointer)
-            tests = [self._inside(builder, offset, size, self.regions.size(builder, pointer))]
+        if not (accesses := self.subject.accesses(instr)):
+            return
+        size = access_size(instr)
+        align = instr.attrs.get("align") or (size.bits if isinstance(size, Const) else 1)
+        if run := self.runs.get(instr):
+            if run.first is not instr:
+                return
+            size = Const(I64, run.size)
+        for pointer, writes in reversed(accesses):
+            tests = [self._inside(builder, pointer, size)]
             if self.checks_alignment and align > 1:
-                tests += self._aligned(builder, pointer, offset, align)
-            site = self.subject.site(
-                builder, "write" if writes else "read", (align, instr.op.name.startswith("atomic"))
-            )
+                tests.append(self._aligned(builder, pointer, align))
+            site = self.subject.site(builder, "write" if writes else "read", (align, "order" in instr.attrs))
             details = [*self.regions.place(builder, pointer), size]
             for test in tests:
                 self.subject.guards[self.subject.stop_unless(builder, test, site, details)] = instr
 
-    def _inside(self, builder: Builder, offset: Value, size: Value, limit: Value) -> Value:
-        emit = builder.emit
-        if not isinstance(size, Const):
+    def _inside(self, builder: Builder, pointer: Value, size: Value) -> Value:
+        emit, offset, limit = builder.emit, self.regions.offset(builder, pointer), self.regions.size(builder, pointer)
+        if not isinstance(size, Const) or not size.bits:
             fits = emit(ops.AND, emit(ops.ULE, size, limit), emit(ops.ULE, offset, emit(ops.SUB, limit, size)))
-            return emit(ops.OR, fits, emit(ops.EQ, size, Const(I64, 0)))
-        parts = _as_sum(offset)
-        step = parts.step & -parts.step or 1
-        first, within = divmod(parts.constant, step)
-        index: Value = Const(I64, first)
-        for value, scale in parts.terms:
+            return emit(ops.OR, fits, emit(ops.EQ, size, _ZERO))
+        terms, constant = _as_sum(offset)
+        step = gcd(*(scale for _, scale in terms))
+        step = step & -step or 1
+        index: Value = _ZERO
+        for value, scale in [*terms, (Const(I64, constant // step), step)]:
             index = emit(ops.ADD, emit(ops.MUL, value, Const(I64, scale // step), nsw=True), index, nsw=True)
-        room = emit(ops.ADD, limit, Const(I64, step - within - size.bits), nsw=True) if size.bits else None
-        if room is None:
-            return Const(emit(ops.EQ, size, size).type, 1)
-        count = emit(ops.SMAX, emit(ops.ASHR, room, Const(I64, step.bit_length() - 1)), Const(I64, 0))
-        return emit(ops.ULT, index, count)
+        early = self.subject.after(builder.function, base_of(pointer)).emit  # and so outside of most loops
+        room = early(ops.ADD, limit, Const(I64, step - constant % step - size.bits), nsw=True)
+        return emit(ops.ULT, index, early(ops.SMAX, early(ops.ASHR, room, Const(I64, step.bit_length() - 1)), _ZERO))
 
-    def _aligned(self, builder: Builder, pointer: Value, offset: Value, align: int) -> list[Value]:
-        """Only the terms that may break the alignment are looked at, so the test is mostly the same for all items."""
-        parts, emit = _as_sum(offset), builder.emit
-        total = emit(ops.ADD, self.start(builder, pointer), Const(I64, parts.constant % align))
-        for value, scale in parts.terms:
+    def _aligned(self, builder: Builder, pointer: Value, align: int) -> Value:
+        """Only the terms that may break the alignment are looked at, so mostly nothing is left to test."""
+        (terms, constant), emit = _as_sum(self.regions.offset(builder, pointer)), builder.emit
+        total = emit(ops.ADD, self.starts[align > COMMON_ALIGNMENT](builder, pointer), Const(I64, constant % align))
+        for value, scale in terms:
             if scale % align:
                 total = emit(ops.ADD, total, emit(ops.MUL, value, Const(I64, scale)))
-        return [emit(ops.EQ, emit(ops.AND, total, Const(I64, align - 1)), Const(I64, 0))]
+        return emit(ops.EQ, emit(ops.AND, total, Const(I64, align - 1)), _ZERO)
 
-    def _start_of(self, builder: Builder, root: Root) -> Value:
+    def _start_of(self, is_wide: bool, builder: Builder, root: Root) -> Value:
         """A number that is as aligned as the region's start."""
-        return self.regions.word(builder, root, "start", I64, "") if root.info.kind == "global" else Const(I64, 0)
+        info = root.info
+        if info.offset is not None:
+            return Const(I64, info.offset)
+        if info.kind != "global" or (info.parameter is not None and self.subject.bounds.aligned and not is_wide):
+            return _ZERO
+        return self.regions.word(builder, root, "start", I64, "")

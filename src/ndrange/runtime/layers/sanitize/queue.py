@@ -81,12 +81,18 @@ class CheckedQueue(Report):
         super().__init__(channel.stream)
         self.queues, self.checker, self.token, self.user = queues, queues.checker, channel.token, weakref.ref(queue)
         self.is_cpu, self.local_memory_bytes = queue.device.kind == "cpu", queue.device.properties.local_memory_bytes
+        self.compute_units = queue.device.properties.compute_units
         self.stamp: list[object] = []
         self.launches: list[Launch] = []  # whose records have not been read
         self.shared: Position | None = None  # the end of the work that all queues must follow
         self._followed: weakref.WeakSet[Position] = weakref.WeakSet()
         self._records: weakref.WeakKeyDictionary[Checked, Shadow] = weakref.WeakKeyDictionary()
         self._uploads: list[object] = []
+
+    @property
+    def is_alone(self) -> bool:
+        others = (other for reference in self.queues.by_token.values() if (other := reference()) and other is not self)
+        return not any((queue := other.user()) and queue.channel for other in others)
 
     def allocate(self, nbytes: int) -> Shadow:
         queue = self.user()
@@ -173,9 +179,11 @@ class CheckedQueue(Report):
 
     def _explain_stop(self, stop: Fault, error: KernelError | None, launches: list[Launch]) -> KernelError | None:
         if stop.site.kind == "finding":
-            number, *details = stop.details
-            launch = next(each for each in launches if 0 <= number - each.state["first_site"] < len(each.checked.sites))
-            self.checker.explain(Record(self.checker.site(number), 1, stop.work_item, details, launch), is_fatal=True)
+            first, number, *details = stop.details
+            launch = next(each for each in launches if each.state["first_site"] == first)
+            self.checker.explain(
+                Record(launch.checked.sites[number], 1, stop.work_item, details, launch), is_fatal=True
+            )
         elif error and error.index is not None:
             message = f"{stop.site.text}: the index is {error.index} and the shape {error.shape}"
             launch = next((each for each in launches if stop.site in each.state["checks"]), launches[-1])
