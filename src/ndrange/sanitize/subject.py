@@ -46,6 +46,7 @@ class Subject:
         self._site_numbers: dict[Site, int] = {}
         self._parameters: dict[tuple[Function, Word], Param] = {}
         self._waiting: dict[Value | Function, Block] = {}
+        self._settled: dict[Value | Function, Instr] = {}  # the last that was put after each; later code may use it
         self.regions = Regions(self, internal)
 
     def visit(self, before: Visitor | None = None, after: Visitor | None = None, also: Container[Instr] = ()) -> None:
@@ -84,13 +85,18 @@ class Subject:
         """For straight-line code that runs as soon as `value` is defined. It is put in place by `settle`."""
         is_inner = value.op is not ops.ALLOCA if isinstance(value, Instr) else isinstance(value, Param)
         anchor = value if is_inner and value not in function.params else function
+        while anchor in self._settled:
+            anchor = self._settled[anchor]
         builder = Builder(function, self._waiting.setdefault(anchor, Block()))
         builder.location = value.location if isinstance(value, Instr) else None
         return builder
 
     def settle(self) -> None:
         def following(anchor: Value | Function) -> list[Instr]:
-            return self._waiting.pop(anchor).instrs if anchor in self._waiting else []
+            instrs = self._waiting.pop(anchor).instrs if anchor in self._waiting else []
+            if instrs and not isinstance(anchor, Function):
+                self._settled[anchor] = instrs[-1]
+            return instrs
 
         for function in self.functions:
             for block in function.blocks:
