@@ -46,6 +46,8 @@ def fence(model: Model, reach: int, acquires: bool, releases: bool, state: Point
         _add(sets.known, _read(sets.seen))
     if acquires and model.near_releases:
         _add(sets.known, _read(sets.seen_near))
+    if acquires:
+        _catch_up(item)
     if releases:
         released = _release(model, item)
         if reach == DEVICE:
@@ -70,12 +72,15 @@ def before_atomic(model: Model, reach: int, releases: bool, state: Pointer, mail
 
 def after_atomic(model: Model, reach: int, acquires: bool, state: Pointer, mailboxes: Pointer, key: Any) -> None:
     """For one that reads."""
-    sets = view(state, ITEM_STATE).sets
+    item = view(state, ITEM_STATE)
+    sets = item.sets
     op("fence", order="acquire", scope="device")
     if reach == DEVICE:
         _add(sets.known if acquires else sets.seen, _fetch(_mailbox(mailboxes, key, DEVICE)))
     if model.near_releases:
         _add(sets.known if acquires else sets.seen_near, _fetch(_mailbox(mailboxes, key, GROUP)))
+    if acquires:
+        _catch_up(item)
 
 
 def local_key(root: Any) -> Any:
@@ -92,6 +97,11 @@ def offer_sets(model: Model, item: Any, shared: Any) -> None:
 def take_sets(model: Model, item: Any, shared: Any) -> None:
     for name in SET_NAMES if model.near_releases else SET_NAMES[:3]:
         _add(item.sets[name], _read(shared[name]))
+
+
+def _catch_up(item: Any) -> None:
+    """So that no time that the item passes on covers its own later accesses."""
+    tick(item, max(item.time, item.sets.known["item_time"]))
 
 
 def _release(model: Model, item: Any) -> Knowledge:
