@@ -47,7 +47,6 @@ def test_an_error_in_a_helper_names_the_call():
         ("x[0] = x + 1", "`+` does not take a 1-D float32 array and int"),
         ("x[0] = x", "cannot store a 1-D float32 array in an element of dtype float32"),
         ("x[0] = 1j", "cannot convert complex to float32"),
-        ("k[0] = k[1]", "cannot assign one array to another"),
         ("x += 1", "cannot update a whole array at once"),
         ("fixed[0] = 1", "cannot write to `fixed`, which is read-only"),
         ("nd.atomic.add(fixed, 0, 1)", "cannot write to `fixed`, which is read-only"),

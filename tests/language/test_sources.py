@@ -64,10 +64,16 @@ def test_an_edited_file_is_not_mistaken_for_the_function(tmp_path):
     assert first_result(load(path).kernel) == 333
 
 
-def test_text_that_was_only_executed_is_refused():
-    exec("def kernel(out): pass", namespace := {})
-    with pytest.raises(nd.CompileError, match="cannot find the source of `kernel`"):
-        first_result(namespace["kernel"])
+def test_executed_text_is_found_while_a_running_function_holds_it():
+    decoy, text = "def kernel(out): out[0] = 6", "def kernel(out): out[0] = 7"
+    exec(text, namespace := {})
+    assert decoy != text and first_result(namespace["kernel"]) == 7
+
+
+def test_executed_text_that_is_gone_is_refused():
+    exec("".join(("def lo", "st(out): pass")), namespace := {})
+    with pytest.raises(nd.CompileError, match="cannot find the source of `lost`"):
+        first_result(namespace["lost"])
 
 
 def test_a_command_line_program_has_a_source():

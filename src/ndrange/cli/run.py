@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from ndrange.cli.failures import reported
+from ndrange.compat import substitute
 
 
 def run_script(
@@ -36,6 +37,7 @@ def execute(script: Path, arguments: Sequence[str]) -> None:
     sys.argv = [str(script), *arguments]
     sys.path.insert(0, str(script.resolve().parent))
     path = os.path.abspath(script)
+    substitute.install()
     try:
         runpy.run_path(path, run_name="__main__")
     except Exception as error:

@@ -20,7 +20,7 @@ Combine = Callable[[Any, Any], Any]
 
 ALL_LANES = np.uint64(2**64 - 1)
 _STEPS = (1, 2, 4, 8, 16, 32)
-_GENERATION = 1 << 31
+_ENDED, _GENERATION = 1 << 16, 1 << 31  # no device holds 2**15 groups at once
 
 
 def linear_local_id() -> int:
@@ -176,23 +176,48 @@ def group_exclusive_sum(value: Any) -> Any:
 
 
 def grid_barrier() -> None:
-    """Wait for all groups, each of which must still have an item running.
-
-    The arrivals of one barrier add up to `_GENERATION`. That flips the counter's top bit and leaves the rest zero, so
-    the counter never needs a reset.
-    """
+    """Wait for all groups. Those that have ended count as arrived; see `leave_grid`."""
     delegate, me = nd.local_array(1, np.int32), linear_local_id()
     nd.atomic.store(delegate, 0, me, scope="group")
     nd.barrier()
     if delegate[0] == me:
-        control = pointer(op("context", field="control"), CONTROL)[0]
-        arrivals, stop = field_pointer(control, "grid_arrivals"), field_pointer(control, "stop")
-        groups = nd.num_groups(0) * nd.num_groups(1) * nd.num_groups(2)
-        is_first = nd.group_id(0) | nd.group_id(1) | nd.group_id(2) == 0
-        before = nd.atomic.add(arrivals, 0, _GENERATION - (groups - 1) if is_first else 1, order="acq_rel")
-        while (nd.atomic.load(arrivals, 0, order="acquire") ^ before) < _GENERATION and not nd.atomic.load(stop, 0):
+        before, (state, stop) = _count_group(1), _grid_words()
+        while (nd.atomic.load(state, 0, order="acquire") ^ before) < _GENERATION and not nd.atomic.load(stop, 0):
             op("pause")
     nd.barrier()
+
+
+def join_grid() -> Any:
+    """Starts each kernel that has a grid barrier. Returns the count of the group's items that have returned."""
+    returned = nd.local_array(1, np.int32)
+    nd.atomic.store(returned, 0, 0, scope="group")
+    nd.barrier()
+    return returned
+
+
+def leave_grid(returned: Any) -> None:
+    """Comes before each of its returns. The last item of a group takes the group out of all later barriers."""
+    if nd.atomic.add(returned, 0, 1, scope="group", order="acq_rel") == group_size() - 1:
+        _count_group(_ENDED)
+
+
+def _grid_words() -> tuple[Any, Any]:
+    control = pointer(op("context", field="control"), CONTROL)[0]
+    return field_pointer(control, "grid_arrivals"), field_pointer(control, "stop")
+
+
+def _count_group(step: int) -> Any:
+    """Count a group as waiting or ended, and return the state before that.
+
+    The state has the groups that wait, above them those that have ended, and at the top a bit that each barrier flips.
+    The group that completes the count releases the others or, if none waits, clears the state for the next launch.
+    """
+    state = _grid_words()[0]
+    before = nd.atomic.add(state, 0, step, order="acq_rel")
+    waiting, ended = (before + step) % _ENDED, (before + step) % _GENERATION // _ENDED
+    if waiting + ended == nd.num_groups(0) * nd.num_groups(1) * nd.num_groups(2):
+        nd.atomic.add(state, 0, _GENERATION - waiting if waiting else -(ended * _ENDED), order="acq_rel")
+    return before
 
 
 def _last(width: Any) -> Any:

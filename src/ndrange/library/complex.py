@@ -69,7 +69,7 @@ def log(a: Any, b: Any) -> Pair:
     major, minor = np.maximum(abs(a), abs(b)), np.minimum(abs(a), abs(b))
     if 0.5 <= major <= 1.5:
         size = math.log1p((major - 1) * (major + 1) + minor * minor) / 2
-    elif major > 1:
+    elif major > 2.0**60:
         size = math.log(math.hypot(a / 2, b / 2)) + math.log(2)
     else:
         size = math.log(math.hypot(a, b))
@@ -96,6 +96,10 @@ def cosh(a: Any, b: Any) -> Pair:
 
 def tanh(a: Any, b: Any) -> Pair:
     """From the real functions' addition formula, which stays finite for large `a`."""
+    if math.isinf(a) and not math.isfinite(b):
+        return math.copysign(1, a), 0
+    if b == 0:
+        return math.tanh(a), b
     t, u, secant = math.tanh(a), math.tan(b), 1 / math.cosh(a)
     scale = 1 + (t * u) * (t * u)
     return t * (1 + u * u) / scale, u / scale * secant * secant
@@ -113,3 +117,67 @@ def cos(a: Any, b: Any) -> Pair:
 def tan(a: Any, b: Any) -> Pair:
     x, y = tanh(-b, a)
     return y, -x
+
+
+def _is_huge(a: Any, b: Any) -> Any:
+    """Whether products of the roots below could overflow. There, `z + sqrt(z * z - 1)` is `2 * z`."""
+    return abs(a) > 2.0**60 or abs(b) > 2.0**60
+
+
+def _log_of_twice(a: Any, b: Any) -> Any:
+    return math.log(math.hypot(a / 2, b / 2)) + math.log(4)
+
+
+# The inverse functions follow W. Kahan, "Branch Cuts for Complex Elementary Functions", 1987.
+def asin(a: Any, b: Any) -> Pair:
+    if _is_huge(a, b):
+        return math.atan2(a, abs(b)), math.copysign(_log_of_twice(a, b), b)
+    (p, q), (r, s) = sqrt(1 - a, -b), sqrt(1 + a, b)
+    return math.atan2(a, p * r - q * s), math.asinh(p * s - q * r)
+
+
+def acos(a: Any, b: Any) -> Pair:
+    if _is_huge(a, b):
+        return math.atan2(abs(b), a), -math.copysign(_log_of_twice(a, b), b)
+    (p, q), (r, s) = sqrt(1 - a, -b), sqrt(1 + a, b)
+    return 2 * math.atan2(p, r), math.asinh(r * q - s * p)
+
+
+def acosh(a: Any, b: Any) -> Pair:
+    x, y = acos(a, b)
+    return abs(y), math.copysign(x, b)
+
+
+def asinh(a: Any, b: Any) -> Pair:
+    x, y = asin(-b, a)
+    return y, -x
+
+
+def atanh(a: Any, b: Any) -> Pair:
+    x, y = abs(a), abs(b)
+    if _is_huge(x, y):
+        half = math.hypot(x / 2, y / 2)
+        real = dtype_of(a).type(0) if math.isinf(half) else x / 4 / half / half
+        return math.copysign(real, a), b if math.isnan(b) else math.copysign(dtype_of(b).type(math.pi / 2), b)
+    if x == 1 and y < 2.0**-40:  # where the square of `y` may vanish
+        real, angle = (math.log(2) - math.log(y)) / 2, math.atan2(2 * y, -y * y) / 2
+    else:
+        real, angle = (
+            math.log1p(4 * x / ((1 - x) * (1 - x) + y * y)) / 4,
+            math.atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2,
+        )
+    return a if a == 0 else math.copysign(real, a), b if y == 0 and x <= 1 else math.copysign(angle, b)
+
+
+def atan(a: Any, b: Any) -> Pair:
+    x, y = atanh(-b, a)
+    return y, -x
+
+
+def rect(radius: Any, angle: Any) -> Pair:
+    """Zero times anything is zero here, and an infinite radius stays infinite."""
+    if angle == 0:
+        return radius, radius * angle if math.isfinite(radius) else angle if radius != -math.inf else -angle
+    if not math.isfinite(angle) and (radius == 0 or math.isinf(radius)):
+        return abs(radius), abs(radius) * 0
+    return radius * math.cos(angle), radius * math.sin(angle)

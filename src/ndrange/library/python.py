@@ -65,3 +65,17 @@ def logaddexp(a: Any, b: Any) -> Any:
     if a == b:
         return a + math.log(2)
     return np.maximum(a, b) + math.log1p(math.exp(-abs(a - b)))
+
+
+def round_to_digits(x: Any, digits: Any) -> Any:
+    """Scale, round to even and scale back. Powers of ten above 10**22 are not exact, so those go in two steps."""
+    scale, extra = _power_of_ten(min(abs(digits), 22)), _power_of_ten(max(abs(digits) - 22, 0))
+    if digits < 0:
+        whole = np.rint(x / scale / extra)
+        return whole if whole == 0 else x if math.isnan(whole) else whole * scale * extra
+    scaled = x * scale * extra
+    return np.rint(scaled) / scale / extra if math.isfinite(scaled) else x
+
+
+def _power_of_ten(count: Any) -> Any:
+    return integer_power(np.float64(10), np.uint64(count))

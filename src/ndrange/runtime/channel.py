@@ -262,6 +262,19 @@ def _place(position: Position, timed: bool, stream: Stream) -> None:
         position.place(marker)
 
 
+def wait_all() -> None:
+    """Wait for each queue that is not held back on the host, and then raise the first of their faults."""
+    faults = []
+    for channel in list(_channels):
+        try:
+            if not channel.is_held:
+                channel.wait()
+        except Exception as fault:
+            faults.append(fault)
+    if faults:
+        raise faults[0]
+
+
 @atexit.register
 def flush_all() -> None:
     pass_user_positions()

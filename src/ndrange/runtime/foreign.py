@@ -61,11 +61,11 @@ def adopt(value: Any, queue: Queue) -> Array | HostArray:
         # The queue follows a stream that it knows at each use; the producer must order any other.
         layout, lender = dlpack.borrow(value, _NO_ORDERING if stream else queue.native_handle)
     else:
-        layout, lender = _described_layout(value.__cuda_array_interface__), value
+        layout, lender = described_layout(value.__cuda_array_interface__), value
     return Array(layout, Allocation(queue.context, device, "device", Loan(lender, stream)), queue)
 
 
-def _described_layout(interface: dict[str, Any]) -> Layout:
+def described_layout(interface: dict[str, Any]) -> Layout:
     if interface.get("mask") is not None:
         raise TypeError("a kernel cannot take a masked array")
     dtype = np.dtype(interface["typestr"])

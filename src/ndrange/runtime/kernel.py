@@ -18,6 +18,7 @@ from ndrange.runtime.event import Event, checked_events
 from ndrange.runtime.geometry import Geometry, group_shape, max_group_size, read_count, read_geometry, read_size
 from ndrange.runtime.launch import Launch, allocations_of, cautious_facts, total_local_memory
 from ndrange.runtime.launcher import Plans, objects
+from ndrange.runtime.pickling import Portable
 from ndrange.runtime.queue import Queue, checked_queue, default_queue
 from ndrange.runtime.resource import Resource, read_handle
 
@@ -57,7 +58,7 @@ class KernelInfo:
 
 
 @objects.with_vectorcall
-class Kernel(Resource):
+class Kernel(Portable, Resource):
     """A kernel from `@nd.kernel` or `Program.kernel`. Call it to launch it."""
 
     # The native launcher reads `_plans`, and takes over the calls that one of them fits.
@@ -207,9 +208,11 @@ class Kernel(Resource):
     def close(self) -> None:
         self._binder, self._plans, self.program = None, Plans(), None
 
-    def __reduce__(self) -> str:
-        """A Python kernel is pickled by name, as its function would be."""
-        return str(vars(self).get("__qualname__") or Resource.__reduce__(self))
+    def recipe(self) -> Any:
+        binder: Any = self._open_binder()
+        if self.program is not None:
+            return type(self.program).kernel, (self.program, self.name)
+        return binder.recipe() if hasattr(binder, "recipe") else Resource.__reduce__(self)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}>"

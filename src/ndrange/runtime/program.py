@@ -312,8 +312,18 @@ class Program(Resource):
         if self.closed:
             raise ValueError("the program is closed")
 
+    def __reduce__(self) -> Any:
+        """The copy has the same code, and variables of its own in their first state."""
+        return _restore, (self.unit, self.language, self.file, self.options, self._source)
+
     def __repr__(self) -> str:
         return f"<Program {self.file} ({self.language})>"
+
+
+def _restore(unit: Unit, language: str, file: str, options: str, source: str | bytes | None) -> Program:
+    program = Program(_already_translated(unit, options), language, file, options)
+    program._source = source
+    return program
 
 
 def _already_translated(unit: Unit, own_options: str) -> Translator:

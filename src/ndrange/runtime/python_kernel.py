@@ -17,8 +17,10 @@ from ndrange.frontends.python import translate_kernel
 from ndrange.frontends.python.arguments import (
     ArgumentType,
     ArrayType,
+    ForeignArrays,
     Options,
     Slot,
+    Translation,
     array_type,
     classify,
     constant_parameters,
@@ -65,11 +67,15 @@ def kernel(
     def decorate(function: Callable[..., Any]) -> Kernel:
         if not isinstance(function, types.FunctionType):
             raise TypeError(f"`nd.kernel` takes a Python function, not a `{type(function).__name__}`")
-        result = Kernel(PythonBinder(function, options))
-        functools.update_wrapper(result, function)
-        return result
+        return _make_kernel(function, options)
 
     return decorate if function is None else decorate(function)
+
+
+def _make_kernel(function: Callable[..., Any], options: Options) -> Kernel:
+    result = Kernel(PythonBinder(function, options))
+    functools.update_wrapper(result, function)
+    return result
 
 
 class Specialization:
@@ -78,14 +84,9 @@ class Specialization:
     def __init__(
         self, binder: PythonBinder, types: Types, values: Sequence[Any], local_size: Size, queue: Queue
     ) -> None:
-        def foreign_type(value: Any) -> ArrayType | None:
-            return _array_type(_adopt(value, queue))
-
         self.types, self.device = types, queue.device
         self.samples = tuple(map(_without_memory, values))
-        self.translation = translate_kernel(
-            binder.function, types, self.samples, local_size=local_size, options=binder.options, foreign=foreign_type
-        )
+        self.translation = binder.translate(types, self.samples, local_size, foreign_types(queue))
         self.code = Code(Unit(self.translation.module), self.translation.name)
 
     def serves(self, values: Sequence[Any], local_size: Size, queue: Queue) -> Sequence[Any] | None:
@@ -110,6 +111,18 @@ class PythonBinder:
         self._constants = constant_parameters(function)
         self._is_plain = all(each.kind <= each.POSITIONAL_OR_KEYWORD for each in self._parameters.parameters.values())
         self._specializations: dict[Types, list[Specialization]] = {}
+        if function.__code__.co_filename == "<string>":  # the text that `exec` ran may be gone by the first launch
+            from ndrange.frontends.python.source import source_lines
+
+            source_lines(function)
+
+    def translate(self, types: Types, samples: Sequence[Any], local_size: Size, foreign: ForeignArrays) -> Translation:
+        """A dialect has its own."""
+        options = self.options
+        return translate_kernel(self.function, types, samples, local_size=local_size, options=options, foreign=foreign)
+
+    def recipe(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        return _make_kernel, (self.function, self.options)
 
     def arrange(self, arguments: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, ...]:
         """One value per parameter."""
@@ -186,7 +199,12 @@ def _array_type(value: Any) -> ArrayType | None:
     return array_type(layout.dtype, layout.shape, layout.strides, address_of(layout), layout.flags.writeable)
 
 
-def _map_tuple(function: Callable[[Any], Any], value: tuple[Any, ...]) -> tuple[Any, ...]:
+def foreign_types(queue: Queue | None) -> ForeignArrays:
+    """Gives the types of our arrays and other libraries', as `queue` or else the default queue would use them."""
+    return lambda value: _array_type(_adopt(value, queue or default_queue()) if foreign.is_foreign(value) else value)
+
+
+def map_tuple(function: Callable[[Any], Any], value: tuple[Any, ...]) -> tuple[Any, ...]:
     """The same object if no item changes, else a tuple of the same class."""
     items = [function(item) for item in value]
     return (
@@ -196,14 +214,14 @@ def _map_tuple(function: Callable[[Any], Any], value: tuple[Any, ...]) -> tuple[
 
 def _adopt(value: Any, queue: Queue) -> Any:
     if isinstance(value, tuple):
-        return _map_tuple(lambda item: _adopt(item, queue), value)
+        return map_tuple(lambda item: _adopt(item, queue), value)
     return foreign.adopt(value, queue) if foreign.is_foreign(value) else value
 
 
 def _without_memory(value: Any) -> Any:
     """What a translation may read of an argument, which is never an array's elements."""
     if isinstance(value, tuple):
-        return _map_tuple(_without_memory, value)
+        return map_tuple(_without_memory, value)
     if isinstance(value, Array | np.ndarray):
         return make_layout(0, value.shape, value.dtype, [*value.strides])
     return value.copy() if isinstance(value, np.void) else value

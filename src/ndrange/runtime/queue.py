@@ -240,6 +240,11 @@ def default_queue(device: Device | str | None = None) -> Queue:
     return _default[0]
 
 
+def forget_default_queue() -> None:
+    """Choose the default device anew on its next use."""
+    _default.clear()
+
+
 def checked_queue(queue: Queue | None) -> Queue:
     if queue is None:
         return default_queue()

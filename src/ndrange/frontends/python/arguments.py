@@ -301,7 +301,12 @@ def is_supported(dtype: np.dtype[Any]) -> bool:
     base = dtype.base
     if base.names is not None:
         return all(is_supported(base[name]) for name in base.names)
-    return base.isnative and base.char in "?bBhHiIlLqQefdFD"
+    return base.isnative and (base.char in "?bBhHiIlLqQefdFD" or is_bfloat16(base))
+
+
+def is_bfloat16(dtype: np.dtype[Any]) -> bool:
+    """NumPy has none of its own; this is the one that `ml_dtypes` registers."""
+    return dtype.type.__name__ == "bfloat16"
 
 
 def cell_contents(cell: python_types.CellType) -> Any:
@@ -314,8 +319,8 @@ def cell_contents(cell: python_types.CellType) -> Any:
 def _check_dtype(dtype: np.dtype[Any]) -> None:
     if not is_supported(dtype):
         raise TypeError(
-            f"a kernel cannot use dtype {dtype}; it takes bool, integers, float16/32/64, complex64/128 and structures"
-            " of them, in native byte order"
+            f"a kernel cannot use dtype {dtype}; it takes bool, integers, float16/32/64, bfloat16, complex64/128 and"
+            " structures of them, in native byte order"
         )
 
 

@@ -25,7 +25,6 @@ _OF_ARRAYS: dict[str, Callable[[Emitter, Array], Any]] = {
     "itemsize": lambda emit, array: array.dtype.itemsize,
     "nbytes": lambda emit, array: binary(emit, "*", memory.element_count(emit, array), array.dtype.itemsize),
     "T": lambda emit, array: replace(array, shape=array.shape[::-1], strides=array.strides[::-1]),
-    "fill": lambda emit, array: Method(np.ndarray.fill, array),
 }
 _METHODS_OF_NUMBERS = {
     "conjugate": complex.conjugate,
@@ -65,6 +64,8 @@ def _of_memory(emit: Emitter, value: Memory, name: str) -> Any:
         return value.dtype
     if has_field(value, name):
         return memory.load(emit, memory.field(emit, value, name))
+    if isinstance(value, Array) and name[0] != "_" and (member := vars(np.ndarray).get(name)) in emit.dialect.handlers:
+        return Method(member, value) if callable(member) else emit.dialect.handlers[member](emit, value)
     if isinstance(value, Array) and value.dtype.kind == "c" and name in ("real", "imag"):
         part = np.dtype(f"f{value.dtype.itemsize // 2}")
         address = emit.op(ops.PTR_ADD, value.address, Const(I64, part.itemsize * (name == "imag")))

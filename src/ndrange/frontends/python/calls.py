@@ -6,16 +6,18 @@ import ast
 import functools
 import inspect
 import sys
+from collections import Counter
 from collections.abc import Hashable, Sequence
-from types import FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from ndrange.errors import CompileError
 from ndrange.frontends.python import statements
+from ndrange.frontends.python.conversion import from_bfloat16, to_bfloat16
 from ndrange.frontends.python.dialect import Handler
-from ndrange.frontends.python.emitter import Emitter
+from ndrange.frontends.python.emitter import Emitter, NoResultYet
 from ndrange.frontends.python.frame import RESULT, Frame
 from ndrange.frontends.python.liveness import FunctionNode
 from ndrange.frontends.python.merging import Variables
@@ -34,6 +36,13 @@ _ADVICE = {
 }
 
 
+class NeverEnds(Exception):
+    """Inlining `code` would go on for ever, so it must be called."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+
+
 def call(emit: Emitter, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if isinstance(callee, Method):
         return call(emit, callee.function, (callee.receiver, *args), kwargs)
@@ -46,6 +55,8 @@ def call(emit: Emitter, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]
         raise emit.error(f"cannot call {describe(callee)}")
     if isinstance(callee, Hashable) and (handler := emit.dialect.handlers.get(callee)) is not None:
         return _handle(emit, callee, handler, args, kwargs)
+    if (handler := emit.dialect.handlers.get(type(callee).__call__)) is not None:
+        return handler(emit, callee, *args, **kwargs)
     if isinstance(callee, FunctionType) and not _is_foreign(callee):
         return _call_function(emit, callee, args, kwargs)
     return _call_object(emit, callee, args, kwargs)
@@ -76,7 +87,13 @@ def _call_function(emit: Emitter, function: FunctionType, args: Sequence[Any], k
         defaults = emit.captures.adopt(function.__defaults__ or ())
         keyword_defaults = {name: emit.captures.adopt(value) for name, value in (function.__kwdefaults__ or {}).items()}
         variables = _bind(emit, node, args, kwargs, defaults, keyword_defaults)
-        return inline(Frame(emit, function, source, node, None), variables)
+
+        def body(emit: Emitter, variables: Variables) -> Any:
+            return inline(Frame(emit, function, source, node, None), variables)
+
+        if emit.routines is not None and function.__code__ in emit.routines.recursive:
+            return emit.routines.call(emit, function, variables, body)
+        return body(emit, variables)
 
 
 def _call_object(emit: Emitter, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -86,6 +103,8 @@ def _call_object(emit: Emitter, callee: Any, args: Sequence[Any], kwargs: dict[s
         return call(emit, callee.func, (*adopt(callee.args), *args), keywords | kwargs)
     if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
         return _evaluate(emit, callee, args, kwargs)
+    if isinstance(callee, type) and issubclass(callee, np.generic) and callee.__name__ == "bfloat16" and len(args) == 1:
+        return from_bfloat16(emit, to_bfloat16(emit, args[0]))
     values, keywords = known(tuple(args)), {name: known(value) for name, value in kwargs.items()}
     if (emit.dialect.trusted or _is_pure(callee)) and is_static((*values, *keywords.values())):
         return adopt(_evaluate(emit, callee, values, keywords))
@@ -154,8 +173,13 @@ def inline(frame: Frame, arguments: Variables) -> Any:
     emit = frame.emit
     emit.calls_inlined += 1
     emit.past_limit = len(emit.frames) >= MAX_DEPTH or emit.calls_inlined > MAX_CALLS
+    if emit.past_limit and emit.routines is not None:
+        counts = Counter(each.function.__code__ for each in emit.frames if not (each.closure or each.is_built_in))
+        for code, count in counts.items():
+            if count > 1 and code not in emit.routines.recursive:
+                raise NeverEnds(code)
     if len(emit.frames) >= MAX_DEPTH:
-        hint = "recursion must end at compile time; use a loop, with nd.private_array as its stack"
+        hint = "to recurse at run time, define the function outside the kernel, and keep its arguments' types the same"
         raise emit.error(f"calls nest more than {MAX_DEPTH} deep", hint)
     if emit.calls_inlined > MAX_CALLS:
         raise emit.error(f"the kernel makes more than {MAX_CALLS} calls once they are inlined")
@@ -165,7 +189,10 @@ def inline(frame: Frame, arguments: Variables) -> Any:
         while not _translate_body(frame, arguments):
             emit.roll_back(start)
             frame.reset()
-        if not frame.resume(frame.returns, frame.liveness.captured | {RESULT}):
+        emit.has_returned = frame.resume(frame.returns, frame.liveness.captured | {RESULT})
+        if not emit.has_returned and frame.lacks_result:
+            raise NoResultYet
+        if not emit.has_returned:
             emit.builder.block = emit.builder.new_block()
         result = frame.variables.pop(RESULT, None)
     finally:

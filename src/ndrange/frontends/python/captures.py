@@ -19,11 +19,15 @@ from ndrange.frontends.python.arguments import (
     ForeignArrays,
     cell_contents,
     classify,
+    is_bfloat16,
+    is_supported,
     natural_alignment,
 )
 from ndrange.frontends.python.emitter import Emitter, add_variable
 from ndrange.frontends.python.values import Array, Memory, Record, like
 from ndrange.ir import Variable
+
+MAX_FROZEN_TABLE_BYTES = 64 << 10  # a larger one would slow the compiler, so it is passed like an argument
 
 _FIXED_PACKAGES = ("builtins", "cmath", "math", "ndrange", "numpy", "operator", "_operator")
 _IMMUTABLE = (str, int, float, complex, tuple, range, np.dtype, np.number, np.finfo, np.iinfo, enum.Enum)
@@ -32,10 +36,15 @@ _IMMUTABLE = (str, int, float, complex, tuple, range, np.dtype, np.number, np.fi
 class Captures:
     """Each method returns `ABSENT` for what does not exist."""
 
-    def __init__(self, emit: Emitter, foreign: ForeignArrays | None = None) -> None:
+    def __init__(
+        self,
+        emit: Emitter,
+        foreign: ForeignArrays | None = None,
+        recorded: dict[tuple[int, Any], Capture] | None = None,
+    ) -> None:
         self.emit = emit
         self.foreign = foreign
-        self.recorded: dict[tuple[int, Any], Capture] = {}
+        self.recorded = {} if recorded is None else recorded
         self._adopted: dict[int, tuple[Any, Any]] = {}
 
     def name(self, function: FunctionType, name: str) -> Any:
@@ -69,6 +78,10 @@ class Captures:
             self._adopted[id(value)] = (value, self._adopt(value))
         return self._adopted[id(value)][1]
 
+    def assume(self, array: Any, value: Memory) -> None:
+        """Let `value` stand for a captured array."""
+        self._adopted[id(array)] = (array, value)
+
     def table(self, contents: Sequence[Any] | np.ndarray[Any, Any], dtype: np.dtype[Any]) -> Array:
         """A read-only array in constant memory. Equal tables share one variable."""
         array, module = np.asarray(contents, dtype), self.emit.module
@@ -81,8 +94,11 @@ class Captures:
         return memory.dense_array(self.emit, Memory(dtype, variable, align, writable=False), array.shape)
 
     def _record(self, capture: Capture) -> Any:
-        if not self.emit.dialect.trusted:
-            self.recorded.setdefault((id(capture.holder), capture.key), capture)
+        dialect, frames, key = self.emit.dialect, self.emit.frames, (id(capture.holder), capture.key)
+        if dialect.frozen is not None:
+            capture = dialect.frozen.setdefault(key, capture)
+        elif not dialect.trusted and not (frames and frames[-1].is_built_in):
+            self.recorded.setdefault(key, capture)
         return self.adopt(capture.value)
 
     def _adopt(self, value: Any) -> Any:
@@ -90,17 +106,36 @@ class Captures:
             return self._record(Capture("items", value, None, tuple(value)))
         if isinstance(value, tuple):
             return like(value, [self.adopt(item) for item in value])
+        if isinstance(value, np.generic) and is_bfloat16(value.dtype):
+            return np.float32(value)
         if isinstance(value, np.void) and value.dtype.names is not None:
             # A record may be a view of an array that changes.
             whole = self._adopt(np.ndarray((), value.dtype, buffer=value.data))
             return Record(whole.dtype, whole.address, whole.align, writable=False)
         if isinstance(value, np.ndarray) and self.emit.dialect.trusted:
             return self.table(value, value.dtype)
+        if isinstance(value, np.ndarray) and self._freezes(value):
+            value = self._frozen_copy(value)
+            if value.nbytes <= MAX_FROZEN_TABLE_BYTES and is_supported(value.dtype):
+                return self.table(value, value.dtype)
         try:
             type = classify(value) if isinstance(value, np.ndarray) else self.foreign and self.foreign(value)
         except (TypeError, ValueError) as error:
             raise self.emit.error(str(error)) from None
         return self.emit.parameters.add_captured(value, type) if isinstance(type, ArrayType) else value
+
+    def _freezes(self, array: np.ndarray[Any, Any]) -> bool:
+        """Memory that a device shares with the host stays current."""
+        return self.emit.dialect.frozen is not None and not hasattr(array, "__cuda_array_interface__")
+
+    def _frozen_copy(self, array: np.ndarray[Any, Any]) -> Any:
+        frozen, key = self.emit.dialect.frozen, (id(array), "contents")
+        assert frozen is not None
+        if key not in frozen:
+            copy = np.array(array, order="C")
+            copy.flags.writeable = False
+            frozen[key], frozen[id(copy), "contents"] = (array, copy), (copy, copy)
+        return frozen[key][1]
 
 
 def _is_table(variable: Variable, data: bytes, align: int) -> bool:

@@ -11,9 +11,9 @@ import numpy as np
 from ndrange.errors import CompileError
 from ndrange.frontends.python.arguments import is_supported
 from ndrange.frontends.python.emitter import Emitter
-from ndrange.frontends.python.promotion import INDEX, NUMPY_BOOL, UINT64, NumberType
+from ndrange.frontends.python.promotion import FLOAT32, INDEX, NUMPY_BOOL, UINT64, NumberType
 from ndrange.frontends.python.values import Array, Scalar, describe, is_static, known, type_of
-from ndrange.ir import FALSE, I32, I64, TRUE, Const, Value, const, ops
+from ndrange.ir import FALSE, I16, I32, I64, TRUE, Const, Value, const, ops
 
 
 def number(emit: Emitter, value: Any) -> NumberType:
@@ -91,6 +91,22 @@ def _convert_part(emit: Emitter, value: Value, source: NumberType, target: Numbe
         negative = emit.op(ops.FLT, value, Const(value.type, 0))
         return emit.op(ops.SELECT, negative, truncated, emit.op(ops.FPTOUI, value, type=I64))
     return emit.resize(truncated, held, signed=True)
+
+
+def from_bfloat16(emit: Emitter, bits: Value) -> Scalar:
+    """A bfloat16 is the upper half of a float32, and a kernel computes with it as one."""
+    word = emit.op(ops.SHL, emit.resize(bits, I32, signed=False), Const(I32, 16))
+    return Scalar(FLOAT32, emit.op(ops.BITCAST, word, type=FLOAT32.held))
+
+
+def to_bfloat16(emit: Emitter, value: Any) -> Value:
+    """The bits of the nearest bfloat16, ties to even. NaN is set apart, since rounding could carry out of it."""
+    single, half = convert(emit, value, FLOAT32).value, Const(I32, 16)
+    word = emit.op(ops.BITCAST, single, type=I32)
+    bias = emit.op(ops.ADD, emit.op(ops.AND, emit.op(ops.LSHR, word, half), Const(I32, 1)), Const(I32, 0x7FFF))
+    quiet = emit.op(ops.OR, word, Const(I32, 1 << 22))
+    rounded = emit.op(ops.SELECT, emit.op(ops.FNE, single, single), quiet, emit.op(ops.ADD, word, bias))
+    return emit.resize(emit.op(ops.LSHR, rounded, half), I16, signed=False)
 
 
 def cannot_meet(emit: Emitter, verb: str, first: NumberType, second: NumberType) -> CompileError:

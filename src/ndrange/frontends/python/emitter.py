@@ -41,11 +41,16 @@ if TYPE_CHECKING:
     from ndrange.frontends.python.captures import Captures
     from ndrange.frontends.python.frame import Frame
     from ndrange.frontends.python.parameters import Parameters
+    from ndrange.frontends.python.recursion import Routines
 
 ZERO, ONE = Const(I64, 0), Const(I64, 1)
 
 # The right operand that leaves the left one as it is.
 _IDENTITIES = {ops.ADD: 0, ops.SUB: 0, ops.MUL: 1, ops.OR: 0, ops.PTR_ADD: 0}
+
+
+class NoResultYet(Exception):
+    """A recursive call came before the type of its result was known. The rest of its path is left out for now."""
 
 
 class Checkpoint(NamedTuple):
@@ -61,6 +66,7 @@ class Emitter:
 
     captures: Captures
     parameters: Parameters
+    routines: Routines | None = None
 
     def __init__(self, module: Module, name: str, dialect: Dialect, library: Dialect) -> None:
         self.module = module
@@ -71,6 +77,7 @@ class Emitter:
         self.library = library  # for functions of `ndrange.library` that a kernel calls
         self.frames: list[Frame] = []
         self.calls_inlined = 0
+        self.has_returned = False  # whether any path came back from the function that was last inlined
         self.past_limit = False  # set with an error that no second attempt could avoid
         self.declarations: list[Value] = []  # the allocas and local variables
         self.small_arrays: set[Value] = set()  # the addresses of arguments whose offsets fit in 32 bits
@@ -80,11 +87,16 @@ class Emitter:
         """An error at the expression being translated, with the calls that led there."""
         if not self.frames:
             return compile_error(self.function.location, message, hint)
-        *callers, innermost = self.frames
+        *callers, innermost = [frame for frame in self.frames if not frame.is_built_in] or self.frames
         error = compile_error(innermost.location(), message, hint)
         places = dict.fromkeys(frame.location() for frame in reversed(callers))
         trail = "".join(f"\n{place.describe('note', 'called from here')}" for place in places)
         return CompileError(f"{error}{trail}", error.file, error.line)
+
+    @property
+    def caller(self) -> Frame:
+        """The innermost frame that is not a built-in's."""
+        return next((frame for frame in reversed(self.frames) if not frame.is_built_in), self.frames[-1])
 
     def defer(self, message: str, hint: str = "") -> None:
         """Report an error at the end, unless this code is translated again with wider types."""
@@ -128,13 +140,13 @@ class Emitter:
         if condition != TRUE and not self.dialect.trusted:
             self.builder.emit(ops.CHECK, condition, *details, kind=kind, message=message)
 
-    def declare(self, space: Space, name: str, size: int, align: int) -> Value:
-        """Uninitialised local or private memory."""
-        location = self.builder.location
+    def declare(self, space: Space, name: str, size: int | None, align: int) -> Value:
+        """Uninitialised local or private memory. With no `size`, it is the launch's dynamic local memory."""
+        location, size = self.builder.location, 0 if size is None else max(size, 1)
         if space == "local":
-            self.declarations.append(Variable(name, space, max(size, 1), align, location=location))
+            self.declarations.append(Variable(name, space, size, align, location=location))
         else:
-            self.declarations.append(make(ops.ALLOCA, location=location, size=max(size, 1), align=align, name=name))
+            self.declarations.append(make(ops.ALLOCA, location=location, size=size, align=align, name=name))
             self.op(ops.FORGET, self.declarations[-1])
         return self.declarations[-1]
 

@@ -71,7 +71,7 @@ def text_of(node: ast.expr) -> str:
 
 def _name(frame: Frame, node: ast.Name) -> Any:
     frame.at(node)
-    return frame.read(node.id)
+    return frame.dialect.read(frame.emit, frame.read(node.id))
 
 
 def _walrus(frame: Frame, node: ast.NamedExpr) -> Any:
@@ -116,7 +116,15 @@ def binary(emit: Emitter, symbol: str, left: Any, right: Any) -> Any:
             if not hasattr(count, "__index__") or count * len(items) > sequences.MAX_UNROLLED:
                 raise emit.error(f"cannot repeat {describe(items)} {count} times", "use nd.private_array")
             return items * int(count)
+    if symbol in emit.dialect.operators and type_of(left) and type_of(right):
+        return emit.dialect.operators[symbol](emit, left, right)
     return operators.binary(emit, symbol, left, right)
+
+
+def unary(emit: Emitter, symbol: str, operand: Any) -> Any:
+    if (handler := emit.dialect.operators.get(f"unary {symbol}")) is not None:
+        return handler(emit, operand)
+    return operators.unary(emit, symbol, operand)
 
 
 def _unary(frame: Frame, node: ast.UnaryOp) -> Any:
@@ -124,7 +132,7 @@ def _unary(frame: Frame, node: ast.UnaryOp) -> Any:
         return _boolean(frame.emit.negate(condition(frame, node.operand)))
     operand = evaluate(frame, node.operand)
     frame.at(node)
-    return operators.unary(frame.emit, _UNARY[type(node.op)], operand)
+    return unary(frame.emit, _UNARY[type(node.op)], operand)
 
 
 def _boolean(value: Value) -> Any:
@@ -260,7 +268,7 @@ def _select(emit: Emitter, test: Value, if_true: Value, if_false: Value) -> Valu
 def _attribute(frame: Frame, node: ast.Attribute) -> Any:
     value = evaluate(frame, node.value)
     frame.at(node)
-    return attributes.attribute(frame.emit, value, node.attr)
+    return frame.dialect.read(frame.emit, attributes.attribute(frame.emit, value, node.attr))
 
 
 def index(frame: Frame, node: ast.expr) -> Any:
@@ -360,7 +368,7 @@ def _f_string(frame: Frame, node: ast.JoinedStr) -> Any:
 
 
 _EXPRESSIONS: dict[type[ast.AST], Callable[[Frame, Any], Any]] = {
-    ast.Constant: lambda frame, node: node.value,
+    ast.Constant: lambda frame, node: frame.dialect.read(frame.emit, node.value),
     ast.Name: _name,
     ast.NamedExpr: _walrus,
     ast.Tuple: lambda frame, node: _items(frame, node.elts),

@@ -45,6 +45,7 @@ class Frame:
         self.source = source
         self.definition = node
         self.closure = closure
+        self.is_built_in = function.__globals__.get("__name__", "").startswith(self.dialect.preludes)
         self.liveness = source.liveness(node)
         self.node: ast.expr | ast.stmt = node
         self.assigning = ""  # the variable that the current statement assigns, to name an array after
@@ -58,13 +59,14 @@ class Frame:
         self.loops: list[Loop] = []
         self.returns: list[Path] = []
         self.stale = False
+        self.lacks_result = False  # a path was left out; see `NoResultYet`
         self._read: set[str] = set()
         self._others: dict[str, str] = {}
 
     def at(self, node: ast.expr | ast.stmt) -> None:
         """Blame `node` for the instructions and errors that follow."""
         self.node = node
-        if not self.dialect.trusted:
+        if not self.dialect.trusted and not self.is_built_in:
             self.emit.builder.location = self.source.location(node)
 
     def location(self) -> Location:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ndrange.frontends.python.arguments import natural_alignment
-from ndrange.frontends.python.conversion import convert
+from ndrange.frontends.python.arguments import is_bfloat16, natural_alignment
+from ndrange.frontends.python.conversion import convert, from_bfloat16, to_bfloat16
 from ndrange.frontends.python.emitter import ONE, Emitter
 from ndrange.frontends.python.promotion import INDEX, number_type
 from ndrange.frontends.python.values import Array, Memory, Record, Scalar, describe, type_of
-from ndrange.ir import I8, I64, Const, Value, ops
+from ndrange.ir import I8, I16, I64, Const, Value, ops
 
 
 def aligned_after(align: int, offset: int) -> int:
@@ -80,6 +80,8 @@ def load(emit: Emitter, place: Memory) -> Any:
         return dense_array(emit, place, ())
     if place.dtype.names is not None:
         return Record(place.dtype, place.address, place.align, place.writable, place.birth)
+    if is_bfloat16(place.dtype):
+        return from_bfloat16(emit, emit.op(ops.LOAD, place.address, type=I16, align=min(place.align, 2)))
     type = number_type(place.dtype)
     held = I8 if type.kind == "b" else type.held
     parts = [emit.op(ops.LOAD, address, type=held, align=align) for address, align in _parts(emit, place)]
@@ -95,12 +97,18 @@ def store(emit: Emitter, place: Memory, value: Any) -> None:
     """`place[...] = value`."""
     if place.dtype.shape:
         place = dense_array(emit, place, ())
-    if isinstance(place, Array) and place.shape:
+    if isinstance(place, Array) and isinstance(value, Array):
+        from ndrange.frontends.python.assignment import copy_array
+
+        copy_array(emit, place, value)
+    elif isinstance(place, Array) and place.shape:
         _store_array(emit, place, value)
     elif place.dtype.names is not None:
         _store_record(emit, place, value)
     elif type_of(value) is None:
         raise emit.error(f"cannot store {describe(value)} in an element of dtype {place.dtype}")
+    elif is_bfloat16(place.dtype):
+        emit.op(ops.STORE, place.address, to_bfloat16(emit, value), align=min(place.align, 2))
     else:
         number = convert(emit, value, number_type(place.dtype), wrap=True)
         for (address, align), part in zip(_parts(emit, place), number.parts, strict=True):
@@ -115,8 +123,6 @@ def _parts(emit: Emitter, place: Memory) -> list[tuple[Value, int]]:
 
 
 def _store_array(emit: Emitter, array: Array, value: Any) -> None:
-    if isinstance(value, Array):
-        raise emit.error("cannot assign one array to another", "copy the elements in a loop")
     # A tuple spreads along the last axes, as in NumPy's broadcasting.
     if _depth(value) - (array.dtype.names is not None) < len(array.shape):
         emit.count_to(array.shape[0], lambda index: store(emit, row(emit, array, index), value))

@@ -167,7 +167,7 @@ def _integer_power(emit: Emitter, base: Any, exponent: Any, result: NumberType) 
     count = known(exponent)
     if not isinstance(count, Scalar):
         if count >= 0:
-            return _repeated_product(emit, convert(emit, base, result), int(count))
+            return repeated_product(emit, convert(emit, base, result), int(count))
         if result.weak:
             return _float_power(emit, convert(emit, base, FLOATING), count)
         raise emit.error(f"cannot raise {result} to a negative power", "convert the base to a float")
@@ -184,7 +184,7 @@ def _float_power(emit: Emitter, base: Scalar, exponent: Any) -> Scalar:
         # Complex powers are products in Python too.
         loose = "fast" in emit.dialect.float_attributes or type.kind == "c"
         if count.real in range((MAX_LOOSE_POWER if loose else MAX_MULTIPLIED_POWER) + 1):
-            return _repeated_product(emit, base, int(count.real))
+            return repeated_product(emit, base, int(count.real))
         if type.kind == "f" and count in (-1, 0.5):
             if count == -1:
                 return Scalar(type, emit.float_op(ops.FDIV, const(type.held, 1), base.value))
@@ -196,10 +196,10 @@ def _float_power(emit: Emitter, base: Scalar, exponent: Any) -> Scalar:
     return call_library(emit, name, (base, convert(emit, exponent, type)), [type])[0]
 
 
-def _repeated_product(emit: Emitter, base: Scalar, count: int) -> Scalar:
+def repeated_product(emit: Emitter, base: Scalar, count: int) -> Scalar:
     if count < 2:
         return base if count else convert(emit, 1, base.type)
-    half = _repeated_product(emit, base, count // 2)
+    half = repeated_product(emit, base, count // 2)
     result = binary(emit, "*", half, half)
     return convert(emit, binary(emit, "*", result, base) if count % 2 else result, base.type)
 

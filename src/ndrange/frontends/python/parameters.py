@@ -19,16 +19,19 @@ from ndrange.frontends.python.arguments import (
     Slot,
     TupleType,
     WeakType,
+    is_bfloat16,
     natural_alignment,
     slots_of,
 )
+from ndrange.frontends.python.conversion import from_bfloat16
 from ndrange.frontends.python.emitter import Emitter
 from ndrange.frontends.python.promotion import BOOL, COMPLEX, FLOATING, INDEX, number_type
 from ndrange.frontends.python.values import Array, Record, Scalar
 from ndrange.ir import I8, I64, Const, Instr, Param, Value, const, make, ops
 
 DEFAULT_SUB_GROUP_SIZE = 32
-_SHORT_ROW = 4  # a last axis this short holds coordinates or colours, and is compiled in
+_SHORT_ROW = 8  # a last axis this short holds coordinates or colours, and is compiled in
+_SHORT_STRIDE = 4  # elements; so is a stride this short, as in a transposed, reversed or interleaved view
 _WEAK_TYPES = {"bool": BOOL, "int": INDEX, "float": FLOATING, "complex": COMPLEX}
 
 
@@ -129,6 +132,9 @@ class Parameters:
             and self.slots[last := params[type.rank]].read(self.arguments) <= _SHORT_ROW
         ):
             self.evaluate(last)
+        for stride in params[1 + type.rank :] if self.local_size else ():
+            if abs(self.slots[stride].read(self.arguments)) <= _SHORT_STRIDE * itemsize:
+                self.evaluate(stride)
         if type.small:
             emit.small_arrays.add(params[0])
         # An empty array, or one with a zero stride, can have more elements than bytes.
@@ -146,6 +152,8 @@ class Parameters:
     def _scalar(self, name: str, type: ScalarType | WeakType, params: list[Value]) -> Any:
         if isinstance(type, ScalarType) and type.dtype.names is not None:
             return self._record(name, type.dtype, params)
+        if isinstance(type, ScalarType) and is_bfloat16(type.dtype):
+            return from_bfloat16(self.emit, params[0])
         number = _WEAK_TYPES[type.kind] if isinstance(type, WeakType) else number_type(type.dtype)
         if number.kind == "b":
             return Scalar(number, self.emit.op(ops.NE, params[0], Const(I8, 0)))

@@ -12,7 +12,10 @@ import warnings
 import weakref
 from collections.abc import Iterator
 from types import CodeType, FunctionType
+from typing import Any
 
+from ndrange.errors import CompileError
+from ndrange.frontends.python import texts
 from ndrange.frontends.python.arguments import IMPORT_TIME
 from ndrange.frontends.python.liveness import FunctionNode, Liveness
 from ndrange.ir import Location, compile_error
@@ -69,9 +72,28 @@ _definitions: dict[int, tuple[SourceFile, FunctionNode]] = {}
 def definition_of(function: FunctionType) -> tuple[SourceFile, FunctionNode]:
     key = id(function.__code__)
     if key not in _definitions:
-        _definitions[key] = _search(function)
-        weakref.finalize(function.__code__, _definitions.pop, key, None)
+        _remember(function.__code__, *_search(function))
     return _definitions[key]
+
+
+def source_lines(function: Any) -> tuple[str, ...]:
+    """All the text that the function was defined in, or nothing if that cannot be had."""
+    try:
+        return definition_of(function)[0].lines
+    except CompileError:
+        return ()
+
+
+def supply_source(code: CodeType, lines: tuple[str, ...]) -> None:
+    """Take `lines` for the source of code that came from another process."""
+    source = _parse(code.co_filename, lines)
+    if source is not None and (node := source.find(code)) is not None:
+        _remember(code, source, node)
+
+
+def _remember(code: CodeType, source: SourceFile, node: FunctionNode) -> None:
+    _definitions[id(code)] = source, node
+    weakref.finalize(code, _definitions.pop, id(code), None)
 
 
 def _search(function: FunctionType) -> tuple[SourceFile, FunctionNode]:
@@ -89,9 +111,13 @@ def _search(function: FunctionType) -> tuple[SourceFile, FunctionNode]:
     if lines and os.path.exists(code.co_filename) and not _is_untouched(code.co_filename):
         message = f"the source of `{code.co_name}` has changed since it was imported"
         raise compile_error(place, message, "reload the module, or start Python again")
-    raise compile_error(
-        place, f"cannot find the source of `{code.co_name}`", "define it with `def` in a file or notebook"
-    )
+    for text in texts.candidates(code):
+        source = _parse(code.co_filename, tuple(text.splitlines(keepends=True)))
+        if source and (node := source.find(code)) and source.compiles_to(code):
+            texts.kept.append(text)
+            return source, node
+    hint = "define it in a file or notebook; for `exec`, keep the text in a variable until the kernel is made"
+    raise compile_error(place, f"cannot find the source of `{code.co_name}`", hint)
 
 
 @functools.lru_cache(maxsize=128)

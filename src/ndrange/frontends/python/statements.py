@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ndrange.frontends.python import attributes, expressions, indexing, loops, memory, sequences
+from ndrange.frontends.python.emitter import NoResultYet
 from ndrange.frontends.python.frame import RESULT, Frame
 from ndrange.frontends.python.merging import Path
 from ndrange.frontends.python.operators import BINARY
@@ -35,7 +36,10 @@ def run(frame: Frame, body: Sequence[ast.stmt]) -> None:
         if handler is None:
             name, hint = _UNSUPPORTED.get(type(node), ("this statement", ""))
             raise frame.emit.error(f"a kernel cannot use {name}", hint)
-        handler(frame, node)
+        try:
+            handler(frame, node)
+        except NoResultYet:
+            frame.reachable, frame.lacks_result = False, True
 
 
 def branch(frame: Frame, test: ast.expr) -> tuple[list[Path], list[Path]]:
@@ -168,12 +172,14 @@ def _assert(frame: Frame, node: ast.Assert) -> None:
     if holds == FALSE and frame.dialect.trusted:
         raise frame.emit.error("this assertion is false at compile time")
     message = _message(frame, node.msg) if node.msg else ast.unparse(node.test)
-    frame.emit.check(holds, "assert", f"assertion failed: {message}")
+    frame.emit.check(holds, "assert", message if frame.is_built_in else f"assertion failed: {message}")
 
 
 def _raise(frame: Frame, node: ast.Raise) -> None:
     """No code can catch an exception, so it is a fault like a failed `assert`."""
     error = node.exc
+    if frame.is_built_in and isinstance(error, ast.Call):
+        raise frame.emit.error(expressions.evaluate(frame, error.args[0]))
     if isinstance(error, ast.Call) and len(error.args) == 1:
         message = f"{ast.unparse(error.func)}: {_message(frame, error.args[0])}"
     else:

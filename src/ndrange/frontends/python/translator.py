@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from ndrange.frontends.python.functions import HANDLERS
 from ndrange.frontends.python.liveness import parameter_names
 from ndrange.frontends.python.parameters import Parameters
 from ndrange.frontends.python.promotion import Promotion, number_type
+from ndrange.frontends.python.recursion import Routines
 from ndrange.frontends.python.source import definition_of
 from ndrange.frontends.python.values import Memory, Pointer, Scalar
 from ndrange.ir import I1, POINTER, Function, Location, Module, Param, Signature, Type, Value, compile_error, ops
@@ -45,21 +46,35 @@ def translate_kernel(
 ) -> Translation:
     if not isinstance(function, FunctionType):
         raise TypeError(f"a kernel must be a Python function, not a `{type(function).__name__}`")
-    source, node = definition_of(function)
     licence = dialect.float_attributes + ("fast",) * options.fast_math
     dialect = replace(dialect, check_bounds=options.check_bounds, float_attributes=licence)
-    emit = Emitter(Module(), function.__name__.strip("<>"), dialect, LIBRARY)
-    emit.captures = Captures(emit, foreign)
-    emit.parameters = parameters = Parameters(emit, arguments, local_size, options.sub_group_size)
+    recursive: set[CodeType] = set()
+    while True:
+        emit = Emitter(Module(), function.__name__.strip("<>"), dialect, LIBRARY)
+        emit.captures, emit.routines = Captures(emit, foreign), Routines(recursive)
+        emit.parameters = Parameters(emit, arguments, local_size, options.sub_group_size)
+        try:
+            _translate_body(emit, function, types)
+        except calls.NeverEnds as found:
+            recursive.add(found.code)
+        else:
+            return _finish_kernel(emit, len(arguments))
+
+
+def _translate_body(emit: Emitter, function: FunctionType, types: Sequence[ArgumentType]) -> None:
+    source, node = definition_of(function)
     emit.function.location = emit.builder.location = Location(source.name, node.lineno)
     emit.function.signature = Signature()
-    variables = parameters.add_arguments(parameter_names(node), types)
+    variables = emit.dialect.receive(emit, emit.parameters.add_arguments(parameter_names(node), types))
     try:
         calls.inline(Frame(emit, function, source, node, None), variables)
     except RecursionError:
         raise compile_error(emit.function.location, "the kernel nests too deeply", "split it into statements") from None
     emit.op(ops.RETURN)
-    kernel = emit.finish()
+
+
+def _finish_kernel(emit: Emitter, argument_count: int) -> Translation:
+    kernel, parameters = emit.finish(), emit.parameters
     kernel.substitute(parameters.replacements())
     kernel.signature = Signature(sub_group_size=parameters.sub_group_size)
     return Translation(
@@ -67,10 +82,10 @@ def translate_kernel(
         kernel.name,
         tuple(parameters.slots.values()),
         tuple(emit.captures.recorded.values()),
-        tuple(parameters.arguments[len(arguments) :]),
+        tuple(parameters.arguments[argument_count:]),
         tuple(parameters.captured_types),
         tuple((parameters.slots[param], number) for param, number in parameters.baked.items()),
-        local_size if parameters.uses_local_size else None,
+        parameters.local_size if parameters.uses_local_size else None,
     )
 
 

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from ndrange.frontends.python import attributes, expressions, indexing, memory, sequences
+from ndrange.frontends.python import attributes, expressions, indexing, memory, prelude, sequences
 from ndrange.frontends.python.conversion import common_type, convert, integer, number, scalar, static, truth
 from ndrange.frontends.python.dialect import Handler
 from ndrange.frontends.python.emitter import ONE, ZERO, Emitter
+from ndrange.frontends.python.loops import MAX_UNROLLED_CONSTANTS
 from ndrange.frontends.python.operators import COMPARISONS, OPERATORS, binary, call_library, compare, fits, unary
 from ndrange.frontends.python.promotion import BOOL, COMPLEX, FLOATING, INDEX
 from ndrange.frontends.python.values import (
@@ -85,11 +86,29 @@ def _map(emit: Emitter, function: Any, /, *iterables: Any) -> tuple[Any, ...]:
     return tuple(expressions.apply(emit, function, *items) for items in _tuple(emit, _zip(emit, *iterables)))
 
 
+def _needs_loop(emit: Emitter, iterable: Any) -> bool:
+    sequence = sequences.as_sequence(emit, iterable)
+    count = sequences.length(emit, sequence)
+    return not sequences.has_tuple(sequence) and not (isinstance(count, Const) and count.bits <= MAX_UNROLLED_CONSTANTS)
+
+
+def _fold_from_first(emit: Emitter, name: str, function: Any, iterable: Any) -> Any:
+    sequence = sequences.as_sequence(emit, iterable)
+    emit.check(emit.op(ops.NE, sequences.length(emit, sequence), ZERO), "assert", f"`{name}` needs at least one value")
+    return expressions.apply(emit, prelude.fold_from_first, function, sequence, sequences.item(emit, sequence, ZERO))
+
+
 def _sum(emit: Emitter, iterable: Any, /, start: Any = 0) -> Any:
+    if _needs_loop(emit, iterable):
+        return expressions.apply(emit, prelude.total, iterable, start)
     return functools.reduce(functools.partial(binary, emit, "+"), _tuple(emit, iterable), start)
 
 
 def _reduce(emit: Emitter, function: Any, iterable: Any, /, *initial: Any) -> Any:
+    if _needs_loop(emit, iterable):
+        if initial:
+            return expressions.apply(emit, prelude.fold, function, iterable, initial[0])
+        return _fold_from_first(emit, "reduce", function, iterable)
     items = (*initial[:1], *_tuple(emit, iterable))
     if not items:
         raise emit.error("`reduce` needs at least one value")
@@ -97,15 +116,21 @@ def _reduce(emit: Emitter, function: Any, iterable: Any, /, *initial: Any) -> An
 
 
 def _all(emit: Emitter, iterable: Any, /) -> Scalar:
+    if _needs_loop(emit, iterable):
+        return Scalar(BOOL, emit.negate(truth(emit, expressions.apply(emit, prelude.any_is, False, iterable))))
     return Scalar(BOOL, emit.all_of([truth(emit, item) for item in _tuple(emit, iterable)]))
 
 
 def _any(emit: Emitter, iterable: Any, /) -> Scalar:
+    if _needs_loop(emit, iterable):
+        return Scalar(BOOL, truth(emit, expressions.apply(emit, prelude.any_is, True, iterable)))
     return Scalar(BOOL, emit.negate(emit.all_of([emit.negate(truth(emit, item)) for item in _tuple(emit, iterable)])))
 
 
 def extreme(name: str, emit: Emitter, /, *values: Any) -> Any:
     """`min` or `max`. As in Python, a later value wins only if it compares better, so NaN wins only by being first."""
+    if len(values) == 1 and _needs_loop(emit, values[0]):
+        return _fold_from_first(emit, name, min if name == "min" else max, values[0])
     items: Sequence[Any] = _tuple(emit, values[0]) if len(values) == 1 else values
     if not items:
         raise emit.error(f"`{name}` needs at least one value")
@@ -258,7 +283,7 @@ HANDLERS: dict[object, Handler] = {
     bool: lambda emit, value=False, /: known(Scalar(BOOL, truth(emit, value))),
     round: _round,
     pow: _operator("**"),
-    divmod: lambda emit, a, b, /: (binary(emit, "//", a, b), binary(emit, "%", a, b)),
+    divmod: lambda emit, a, b, /: tuple(expressions.binary(emit, symbol, a, b) for symbol in ("//", "%")),
     isinstance: _isinstance,
     type: _type,
     getattr: _getattr,
@@ -268,8 +293,10 @@ HANDLERS: dict[object, Handler] = {
     int.bit_length: _bit_length,
     np.generic.item: _item,
     np.ndarray.fill: _fill,
-    operator.neg: lambda emit, value, /: unary(emit, "-", value),
-    operator.invert: lambda emit, value, /: unary(emit, "~", value),
+    operator.neg: lambda emit, value, /: expressions.unary(emit, "-", value),
+    operator.invert: lambda emit, value, /: expressions.unary(emit, "~", value),
+    operator.pos: lambda emit, value, /: expressions.unary(emit, "+", value),
+    operator.not_: lambda emit, value, /: Scalar(BOOL, emit.negate(truth(emit, value))),
     operator.abs: absolute,
     **{entry.fold: _operator(symbol) for symbol, entry in OPERATORS.items()},
     **{function: _operator(symbol) for symbol, function in COMPARISONS.items()},

@@ -10,7 +10,6 @@ import numpy as np
 
 from ndrange import language
 from ndrange.frontends.python import indexing, memory
-from ndrange.frontends.python.arguments import natural_alignment
 from ndrange.frontends.python.conversion import convert, dtype_from, integer, number, static, truth
 from ndrange.frontends.python.dialect import Handler
 from ndrange.frontends.python.emitter import Emitter
@@ -50,18 +49,14 @@ def _position(op: Op) -> Handler:
     return handler
 
 
-def _allocator(space: Space) -> Handler:
-    def handler(emit: Emitter, shape: Any, dtype: Any) -> Array:
-        extents = [_extent(emit, extent) for extent in (shape if isinstance(shape, tuple) else (shape,))]
-        element = dtype_from(emit, dtype)
-        size = math.prod(extents) * element.itemsize
-        if size > MAX_ARRAY_BYTES:
-            raise emit.error(f"a {space} array cannot hold {size} bytes", "pass an array as an argument")
-        align = max(natural_alignment(element), ARRAY_ALIGNMENT)
-        address = emit.declare(space, emit.frames[-1].assigning or f"{space}_array", size, align)
-        return memory.dense_array(emit, Memory(element, address, align, birth=len(emit.declarations)), extents)
-
-    return handler
+def allocate(emit: Emitter, space: Space, shape: Any, dtype: Any, align: int = ARRAY_ALIGNMENT) -> Array:
+    extents = [_extent(emit, extent) for extent in (shape if isinstance(shape, tuple) else (shape,))]
+    element = dtype_from(emit, dtype)
+    size = math.prod(extents) * element.itemsize
+    if size > MAX_ARRAY_BYTES:
+        raise emit.error(f"a {space} array cannot hold {size} bytes", "pass an array as an argument")
+    address = emit.declare(space, emit.caller.assigning or f"{space}_array", size, align)
+    return memory.dense_array(emit, Memory(element, address, align, birth=len(emit.declarations)), extents)
 
 
 def _extent(emit: Emitter, value: Any) -> int:
@@ -82,11 +77,11 @@ def _fence(emit: Emitter, scope: Any = "device", order: Any = "seq_cst") -> None
     emit.op(ops.FENCE, **_ordering(emit, scope, order, ops.ORDERS[1:]))
 
 
-def _atomic_element(emit: Emitter, array: Any, index: Any, *, writes: bool = True) -> tuple[Value, NumberType]:
+def atomic_element(emit: Emitter, array: Any, index: Any, *, writes: bool = True) -> tuple[Value, NumberType]:
     if not isinstance(array, Array | Pointer):
         hint = "pass the array and the index apart, as in `nd.atomic.add(a, i, 1)`"
         raise emit.error(f"an atomic operation takes an array, not {describe(array)}", hint)
-    written, index_node = map(emit.frames[-1].call_argument, (0, 1))
+    written, index_node = map(emit.caller.call_argument, (0, 1))
     name = text_of(written) if written else "the array"
     if writes:
         memory.require_writable(emit, array, name)
@@ -104,7 +99,7 @@ def _atomic_update(name: str) -> Handler:
     def handler(
         emit: Emitter, array: Any, index: Any, value: Any, *, scope: Any = "device", order: Any = "relaxed"
     ) -> Any:
-        address, type = _atomic_element(emit, array, index)
+        address, type = atomic_element(emit, array, index)
         update, operand = _UPDATES[name]["iuf".index(type.kind)], convert(emit, value, type, wrap=True).value
         if update is None:
             raise emit.error(f"`atomic.{name}` takes integers, not {type}")
@@ -118,7 +113,7 @@ def _atomic_update(name: str) -> Handler:
 
 
 def _atomic_load(emit: Emitter, array: Any, index: Any, *, scope: Any = "device", order: Any = "relaxed") -> Scalar:
-    address, type = _atomic_element(emit, array, index, writes=False)
+    address, type = atomic_element(emit, array, index, writes=False)
     ordering = _ordering(emit, scope, order, ("relaxed", "acquire", "seq_cst"))
     return Scalar(type, emit.op(ops.ATOMIC_LOAD, address, type=type.held, **ordering))
 
@@ -126,7 +121,7 @@ def _atomic_load(emit: Emitter, array: Any, index: Any, *, scope: Any = "device"
 def _atomic_store(
     emit: Emitter, array: Any, index: Any, value: Any, *, scope: Any = "device", order: Any = "relaxed"
 ) -> None:
-    address, type = _atomic_element(emit, array, index)
+    address, type = atomic_element(emit, array, index)
     ordering = _ordering(emit, scope, order, ("relaxed", "release", "seq_cst"))
     emit.op(ops.ATOMIC_STORE, address, convert(emit, value, type, wrap=True).value, **ordering)
 
@@ -134,7 +129,7 @@ def _atomic_store(
 def _compare_exchange(
     emit: Emitter, array: Any, index: Any, expected: Any, new: Any, *, scope: Any = "device", order: Any = "relaxed"
 ) -> Scalar:
-    address, type = _atomic_element(emit, array, index)
+    address, type = atomic_element(emit, array, index)
     operands = [convert(emit, value, type, wrap=True).value for value in (expected, new)]
     if type.kind == "f":
         operands = [emit.op(ops.BITCAST, operand, type=INT[type.held.bits]) for operand in operands]
@@ -224,8 +219,8 @@ _REDUCTIONS = ("sum", "min", "max", "inclusive_sum", "exclusive_sum")
 
 HANDLERS: dict[object, Handler] = {
     **{getattr(language, op.name): _position(op) for op in ops.POSITIONS if op is not ops.GLOBAL_OFFSET},
-    language.local_array: _allocator("local"),
-    language.private_array: _allocator("private"),
+    language.local_array: lambda emit, shape, dtype: allocate(emit, "local", shape, dtype),
+    language.private_array: lambda emit, shape, dtype: allocate(emit, "private", shape, dtype),
     language.barrier: _barrier,
     language.grid_barrier: _grid_barrier,
     language.fence: _fence,

@@ -9,12 +9,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ndrange.frontends.python.conversion import common_type, convert, integer, number
 from ndrange.frontends.python.dialect import Handler
 from ndrange.frontends.python.emitter import Emitter
 from ndrange.frontends.python.functions.builtin import absolute
 from ndrange.frontends.python.operators import binary, call_library
-from ndrange.frontends.python.promotion import BOOL, COMPLEX, FLOAT32, INDEX, INT32, INT64, NumberType
+from ndrange.frontends.python.promotion import BOOL, COMPLEX, FLOAT32, INDEX, INT32, INT64, NumberType, number_type
 from ndrange.frontends.python.values import Scalar, is_literal, known
 from ndrange.ir import I64, Const, Value, const, ops
 from ndrange.language import rsqrt
@@ -25,6 +27,7 @@ _INSTRUCTIONS = {
     "copysign": ops.COPYSIGN, "fmin": ops.FMIN, "fmax": ops.FMAX, "fma": ops.FMA, "rsqrt": ops.RSQRT,
 }  # fmt: skip
 COMPLEX_FUNCTIONS = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh")
+_INVERSES = ("asin", "acos", "atan", "asinh", "acosh", "atanh")
 
 _UNARY = (
     "acos", "acosh", "asin", "asinh", "atan", "atanh", "cbrt", "cos", "cosh", "erf", "erfc", "exp", "exp2", "expm1",
@@ -37,7 +40,7 @@ def apply(emit: Emitter, name: str, type: NumberType, values: Sequence[Any]) -> 
     """The function that C calls `name`, computed in `type`."""
     arguments = [convert(emit, value, type) for value in values]
     if type.kind == "c":
-        if name not in COMPLEX_FUNCTIONS:
+        if name not in (*COMPLEX_FUNCTIONS, *_INVERSES):
             raise emit.error(f"a kernel has no `{name}` for complex numbers")
         return call_library(emit, f"complex.{name}", arguments, [type])[0]
     if name in _INSTRUCTIONS:
@@ -132,11 +135,16 @@ def _on_integers(name: str, emit: Emitter, *values: Any) -> Scalar:
 
 def _complex(emit: Emitter, value: Any) -> Scalar:
     type = emit.dialect.promotion.python_math(number(emit, value))
-    return convert(emit, value, COMPLEX if type.weak else common_type(emit, (Scalar(type, Const(type.held, 0)), 0j)))
+    return convert(emit, value, COMPLEX if type.weak else number_type(np.promote_types(type.dtype, np.complex64)))
 
 
 def _of_complex(name: str) -> Handler:
     return lambda emit, z, /: apply(emit, name, _complex(emit, z).type, (z,))
+
+
+def _complex_log(emit: Emitter, z: Any, base: Any = None, /) -> Any:
+    log = _of_complex("log")
+    return log(emit, z) if base is None else binary(emit, "/", log(emit, z), log(emit, base))
 
 
 def phase(emit: Emitter, z: Scalar) -> Scalar:
@@ -146,10 +154,8 @@ def phase(emit: Emitter, z: Scalar) -> Scalar:
 def _rect(emit: Emitter, radius: Any, angle: Any, /) -> Scalar:
     type = _real_type(emit, radius, angle)
     type = FLOAT32 if type.held.bits < 32 else type
-    parts = (
-        binary(emit, "*", convert(emit, radius, type), apply(emit, name, type, (angle,))) for name in ("cos", "sin")
-    )
-    return Scalar(_complex(emit, convert(emit, 0, type)).type, *(part.value for part in parts))
+    parts = convert(emit, radius, type), convert(emit, angle, type)
+    return call_library(emit, "complex.rect", parts, [_complex(emit, parts[0]).type])[0]
 
 
 def _test(name: str, prepare: Callable[[Emitter, Any], Scalar]) -> Handler:
@@ -175,7 +181,8 @@ _HANDLERS: dict[Any, Handler] = {
     **{getattr(math, name): _to_integer(name) for name in ("floor", "ceil", "trunc")},
     **{getattr(math, name): _test(name, _real) for name in ("isnan", "isinf", "isfinite")},
     **{getattr(cmath, name): _test(name, _complex) for name in ("isnan", "isinf", "isfinite")},
-    **{getattr(cmath, name): _of_complex(name) for name in COMPLEX_FUNCTIONS if hasattr(cmath, name)},
+    **{getattr(cmath, name): _of_complex(name) for name in (*COMPLEX_FUNCTIONS, *_INVERSES) if hasattr(cmath, name)},
+    cmath.log: _complex_log,
     math.gamma: _unary("tgamma"),
     math.log: _log,
     math.pow: _pow,

@@ -1,0 +1,1 @@
+"""Other projects' interfaces, on ndrange. `cuda` is the `numba.cuda` dialect."""
