@@ -1,5 +1,8 @@
 // In device code a failed `assert` is a fault of the launch. Like the standard header, this one has no guard.
 #ifndef __CUDA_ARCH__
+#ifdef __CUDA__ // the host's side checks device code too
+extern "C" __attribute__((device)) void __assert_fail(const char *, const char *, unsigned, const char *);
+#endif
 #include_next <assert.h>
 #else
 #undef assert

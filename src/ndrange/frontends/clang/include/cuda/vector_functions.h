@@ -1,2 +1,2 @@
 // Device code always has what this header declares.
-#include <ndrange/device.h>
+#include <ndrange/vectors.h>

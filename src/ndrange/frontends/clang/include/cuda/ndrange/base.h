@@ -1,30 +1,9 @@
-// CUDA's keywords, and the one function through which these headers reach the compiler.
+// Basic types, and the one function through which these headers reach the compiler.
 // Template parameters here start with an underscore, since programs define macros such as `N` and `T`.
 #pragma once
 
-#define __CUDACC__ 1
-#define __CUDACC_VER_MAJOR__ 12
-#define __CUDACC_VER_MINOR__ 8
-#define __CUDACC_EXTENDED_LAMBDA__ 1
-#define __NDRANGE__ 1
+#include <ndrange/keywords.h>
 
-#define __host__ __attribute__((host))
-#define __device__ __attribute__((device))
-#define __global__ __attribute__((global))
-#define __shared__ __attribute__((shared))
-#define __constant__ __attribute__((constant))
-#define __managed__ __attribute__((device))
-#define __grid_constant__
-#define __forceinline__ __inline__ __attribute__((always_inline))
-#define __align__(bytes) __attribute__((aligned(bytes)))
-#define __builtin_align__(bytes) __align__(bytes)
-#define __launch_bounds__(threads, ...) __attribute__((launch_bounds(threads)))
-#define __maxnreg__(count)
-
-#define __ND_DEVICE __device__ inline __attribute__((nodebug))
-#define __ND_BOTH __host__ __ND_DEVICE
-
-typedef __SIZE_TYPE__ size_t;
 typedef __PTRDIFF_TYPE__ ptrdiff_t;
 typedef long clock_t;
 typedef unsigned int uint;

@@ -1,6 +1,7 @@
 // Where a thread is, and what it does together with others: barriers, fences and the warp functions.
 #pragma once
 
+#include <ndrange/base.h>
 #include <ndrange/vectors.h>
 
 #define __ND_AXIS(op, axis, dim)                                                                                       \
