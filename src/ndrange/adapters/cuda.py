@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from ctypes import c_int
+
 from ndrange.adapters.gpu import adapter
-from ndrange.adapters.gpu.driver import Api
+from ndrange.adapters.gpu.driver import Api, Driver
 from ndrange.adapters.protocol import Adapter, Advice
 from ndrange.compiler.artifacts import Target
 
@@ -27,6 +29,8 @@ SYMBOLS = {
     "allocate_shared": "cuMemAllocManaged",
     "free": "cuMemFree_v2",
     "free_host": "cuMemFreeHost",
+    "register_host": "cuMemHostRegister_v2",
+    "unregister_host": "cuMemHostUnregister",
     "pointer_attribute": "cuPointerGetAttribute",
     "copy": "cuMemcpyAsync",
     "copy_rows": "cuMemcpy2DAsync_v2",
@@ -122,7 +126,9 @@ ADVICE = {
 }
 
 
-def _target(major: int, minor: int) -> Target:
+def _target(driver: Driver, device: int) -> Target:
+    numbers = (CONSTANTS["version_major"], CONSTANTS["version_minor"])
+    major, minor = (driver.get("device_attribute", c_int, number, device) for number in numbers)
     return Target("cuda", f"sm_{major}{minor}")
 
 

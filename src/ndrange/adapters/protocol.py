@@ -74,6 +74,7 @@ class Properties:
     native_graphs: bool = False  # `Stream.record` gives a recording
     partitionable: bool = False
     max_pitch: int = 0  # for `Stream.copy_rows`
+    untested: bool = False  # its adapter has never run on such hardware
 
 
 class Rows(NamedTuple):
@@ -87,7 +88,7 @@ class Rows(NamedTuple):
 # A launch as native code passes it to `Shortcut.submit`.
 COMMAND = np.dtype(
     [
-        ("function", "i8"),  # `Function.handle`
+        ("function", "i8"),  # see `Adapter.command_word`
         ("block", "i8"),  # the address of the launch's block of bytes; see `ir.abi`
         ("block_bytes", "i8"),
         ("tiles", "i8", 3),
@@ -194,6 +195,13 @@ class Stream(Protocol):
         """Keep, and do not run, the copies, fills and launches that `work` gives to the stream that it is passed."""
         return None
 
+    def fetch_report(self, nbytes: int) -> None:
+        """For a stream whose `report` is only a copy: bring this much of it up to date, and clear the original.
+
+        Each wait must fetch at least the first printed word. Requires that the stream is idle.
+        """
+        return
+
     def mark(self, timed: bool = False) -> Marker: ...
 
     def wait_for(self, marker: Marker) -> bool:
@@ -229,6 +237,14 @@ class Adapter(Protocol):
     def free(self, address: int, kind: MemoryKind) -> None:
         """Also takes what a user allocated through the driver."""
 
+    def register(self, address: int, nbytes: int) -> None:
+        """Make memory of the process count as `host` memory, until `unregister`."""
+        if not self.properties.shares_host_memory:
+            raise UnsupportedError("the device cannot use memory that it did not allocate")
+
+    def unregister(self, address: int) -> None:
+        return
+
     def free_bytes(self) -> int | None:
         """How much device memory is not in use, if the driver tells."""
         return None
@@ -259,6 +275,10 @@ class Adapter(Protocol):
 
     def adopt_recording(self, handle: int, stream: Stream, owned: bool) -> Recording:
         raise ValueError(f"{handle:#x} is not the handle of an open graph")
+
+    def command_word(self, function: Function) -> int | None:
+        """What stands for `function` in a `COMMAND`. None if it can take no shortcut."""
+        return function.handle
 
     def module_of(self, function: Function) -> int:
         """The handle of the module that was loaded for `function`."""

@@ -9,13 +9,15 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ndrange.compiler import cache
 from ndrange.compiler.artifacts import Compiled, Facts, Target, Traits
 from ndrange.ir import Module, Signature, Type, abi, ops
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,23 +127,33 @@ def _variable_block(module: Module) -> VariableBlock:
 def translate_source(
     source: str | bytes, language: str, options: str, file: str, names: Sequence[str] = ()
 ) -> tuple[Unit, str]:
-    """Clang's reading of `source`, and its log. A cached one serves while the files that it included are unchanged."""
-    key = cache.make_key("clang", _clang_identity(), source, language, options, file, tuple(names), os.getcwd())
+    """Clang's reading of `source`, and its log."""
+
+    def build() -> tuple[tuple[Unit, str], Sequence[str]]:
+        from ndrange.frontends import clang
+
+        translation = clang.translate(source, language=language, options=options, file=file, names=tuple(names))
+        return (Unit(translation.module), translation.log), translation.dependencies
+
+    return remember_clang(build, options, file, source, language, tuple(names))
+
+
+def remember_clang(build: Callable[[], tuple[T, Sequence[str]]], options: str, file: str, *parts: object) -> T:
+    """`build` gives a value and the files that clang included for it. A cached one serves while they are unchanged."""
+    key = cache.make_key("clang", clang_identity(), options, file, parts, os.getcwd())
+    value: T
     if entry := cache.load(key):
-        unit, log, digests = entry
+        value, digests = entry
         if all(cache.file_digest(path) == digest for path, digest in digests.items()):
-            return unit, log
-
-    from ndrange.frontends import clang
-
+            return value
     started = time.time_ns()
-    translation = clang.translate(source, language=language, options=options, file=file, names=tuple(names))
-    unit, included = Unit(translation.module), [os.path.abspath(path) for path in translation.dependencies]
+    value, dependencies = build()
+    included = [os.path.abspath(path) for path in dependencies]
     digests = {path: cache.file_digest(path) for path in (*included, *_rivals(included, options, file))}
     # A header saved while clang ran may not be the one that it read.
     if not any(digest and started <= os.stat(path).st_ctime_ns for path, digest in digests.items()):
-        cache.store(key, (unit, translation.log, digests))
-    return unit, translation.log
+        cache.store(key, (value, digests))
+    return value
 
 
 def check_options(options: str) -> None:
@@ -187,12 +199,18 @@ def _rivals(included: Sequence[str], options: str, file: str) -> set[str]:
 
 
 @functools.cache
-def _clang_identity() -> list[tuple[str, int]]:
-    """The sizes of the files at the top of the `ziglang` package, among them the compiler itself."""
+def clang_folder() -> str:
+    """That of the `ziglang` package; empty if it is not installed."""
     spec = importlib.util.find_spec("ziglang")
-    if spec is None or spec.origin is None:
+    return os.path.dirname(spec.origin) if spec and spec.origin else ""
+
+
+@functools.cache
+def clang_identity() -> list[tuple[str, int]]:
+    """The sizes of the files at the top of the `ziglang` package, among them the compiler itself."""
+    if not clang_folder():
         return []
-    with os.scandir(os.path.dirname(spec.origin)) as listing:
+    with os.scandir(clang_folder()) as listing:
         return sorted((entry.name, entry.stat().st_size) for entry in listing if entry.is_file())
 
 

@@ -238,6 +238,10 @@ class Program(Resource):
         return self._compile().unit
 
     @property
+    def variables(self) -> Variables:
+        return self._compile().variables
+
+    @property
     def kernel_names(self) -> tuple[str, ...]:
         return tuple(self.unit.kernels)
 

@@ -46,6 +46,12 @@ class Variables:
         copy.memory.admit(queue.open_channel())
         return copy.start
 
+    def reset(self, queue: Queue) -> None:
+        """Give them their first values again. Requires that no kernel is using them."""
+        if copy := self._copies.get(queue.device):
+            copy.initialized = 0
+            self._initialize(queue)
+
     def memory(self, device: Device) -> Memory:
         """Requires that `address` has been asked for."""
         return self._copies[device].memory

@@ -68,6 +68,7 @@ class GpuFunction:
 
     def __init__(self, adapter: GpuAdapter, compiled: Compiled) -> None:
         self._adapter, self._context, self.threads = adapter, adapter.context, compiled.threads or compiled.tile
+        self._code = compiled.code  # HIP goes on reading it
         self.module = self._load(compiled.code)
         self.handle: int = self._context.get("get_function", c_void_p, self.module, compiled.entry.encode())
         self._describe()
@@ -223,8 +224,10 @@ class GpuStream(Stream):
     def check(self, status: int) -> None:
         self._context.driver.check(status, "launch")
 
-    def record(self, work: Callable[[Stream], None]) -> Recording:
+    def record(self, work: Callable[[Stream], None]) -> Recording | None:
         """Captures on a stream of its own, since a query from another thread would spoil a capture on this one."""
+        if not self._adapter.properties.native_graphs:
+            return None
         context, recorder, graph = self._context, copy.copy(self), c_void_p()
         with contextlib.ExitStack() as cleanup:
             recorder.handle = self._adapter.create_handle()
@@ -290,7 +293,7 @@ class GpuAdapter(Adapter):
             advice=frozenset(driver.api.advice if self.pages_on_demand else ()),
             cooperative=bool(attribute("cooperative_launch")),
             concurrent_queues=bool(attribute("concurrent_kernels")),
-            native_graphs=True,
+            native_graphs="begin_capture" in driver.functions,
             max_pitch=attribute("max_pitch"),
         )
 
@@ -307,7 +310,10 @@ class GpuAdapter(Adapter):
             self._driver.call("release_context", self.handle)
 
     def attribute(self, name: str) -> int:
-        return int(self._driver.get("device_attribute", c_int, self._driver.constants[name], self.handle))
+        return self.numbered_attribute(self._driver.constants[name])
+
+    def numbered_attribute(self, number: int) -> int:
+        return int(self._driver.get("device_attribute", c_int, number, self.handle))
 
     @functools.cached_property
     def context(self) -> DeviceContext:
@@ -318,7 +324,7 @@ class GpuAdapter(Adapter):
 
     @functools.cached_property
     def target(self) -> Target:
-        return self._driver.api.target(self.attribute("version_major"), self.attribute("version_minor"))
+        return self._driver.api.target(self._driver, self.handle)
 
     def allocate(self, nbytes: int, kind: MemoryKind) -> int:
         flags = () if kind == "device" else (self._driver.constants[f"{kind}_flags"],)
@@ -326,6 +332,14 @@ class GpuAdapter(Adapter):
 
     def free(self, address: int, kind: MemoryKind) -> None:
         self.context.release("free_host" if kind == "host" else "free", address)
+
+    def register(self, address: int, nbytes: int) -> None:
+        if "register_host" not in self._driver.functions:
+            super().register(address, nbytes)
+        self.context.call("register_host", address, nbytes, self._driver.constants["host_flags"])
+
+    def unregister(self, address: int) -> None:
+        self.context.release("unregister_host", address)
 
     def load(self, compiled: Compiled) -> GpuFunction:
         return GpuFunction(self, compiled)

@@ -27,6 +27,7 @@ PARAMETERS: dict[str, tuple[Any, ...]] = {
     "device_name": (c_char_p, c_int, c_int),
     "device_memory": (c_void_p, c_int),
     "device_attribute": (c_void_p, c_int, c_int),
+    "device_properties": (c_void_p, c_int),
     "retain_context": (c_void_p, c_int),
     "release_context": (c_int,),
     "driver_version": (c_void_p,),
@@ -38,6 +39,8 @@ PARAMETERS: dict[str, tuple[Any, ...]] = {
     "allocate_shared": (c_void_p, c_size_t, c_uint),
     "free": (c_void_p,),
     "free_host": (c_void_p,),
+    "register_host": (c_void_p, c_size_t, c_uint),
+    "unregister_host": (c_void_p,),
     "pointer_attribute": (c_void_p, c_int, c_void_p),
     "copy": (c_void_p, c_void_p, c_size_t, c_void_p),
     "copy_rows": (c_void_p, c_void_p),
@@ -82,7 +85,7 @@ class Api:
     symbols: Mapping[str, str]
     constants: Mapping[str, int]
     faults: frozenset[int]  # the statuses with which a kernel's fault ends the context
-    target: Callable[[int, int], Target]  # from the major and minor version of a device
+    target: Callable[[Driver, int], Target]  # of a device
     vendor: str
     advice: Mapping[Advice, tuple[int, bool]]  # the driver's number, and whether it is aimed at the host
 
@@ -95,12 +98,13 @@ class Driver:
         try:
             library = ctypes.CDLL(api.library)
             lacking = {name for name in OPTIONAL if not hasattr(library, api.symbols.get(name, name))}
-            self.functions = {name: library[symbol] for name, symbol in api.symbols.items() if name not in lacking}
+            found = {name: library[symbol] for name, symbol in api.symbols.items() if name not in lacking}
         except OSError as error:
             raise DeviceError(f"the driver cannot be loaded ({error})") from None
         except AttributeError as error:
             raise DeviceError(f"the driver is too old ({error})") from None
-        for name, function in self.functions.items():
+        self.functions: dict[str, Any] = found
+        for name, function in found.items():
             function.argtypes = PARAMETERS[name]
         os.register_at_fork(after_in_child=lambda: setattr(self, "forked", True))
         self.call("initialize", 0)

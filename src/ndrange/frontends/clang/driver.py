@@ -19,16 +19,18 @@ HEADERS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "include", ""
 ZIG = os.path.join(os.path.dirname(ziglang.__file__), "zig")
 ZIG_LIBRARY = os.path.join(os.path.dirname(ziglang.__file__), "lib", "")
 
-_ARGUMENTS = (
+_FOR_IR = (
     "-emit-llvm",
     "-O1",  # At -O0 a C99 `inline` function has no body.
     "-disable-llvm-passes",
     "-disable-llvm-verifier",
     "-disable-lifetime-markers",
+    "-debug-info-kind=standalone",
+)
+_ARGUMENTS = (
     "-disable-free",
     "-relaxed-aliasing",
     "-discard-value-names",
-    "-debug-info-kind=standalone",
     "-nostdsysteminc",
     "-nobuiltininc",
     "-ferror-limit",
@@ -45,14 +47,15 @@ class Output(NamedTuple):
     dependencies: tuple[str, ...]
 
 
-def run_clang(source: bytes, file: str, arguments: Sequence[str]) -> Output:
-    """Compile `source` as if it were the contents of `file`."""
+def run_clang(source: bytes, file: str, arguments: Sequence[str], product: Sequence[str] = _FOR_IR) -> Output:
+    """Compile `source` as if it were the contents of `file`. `product` says what clang is to write."""
     name = "".join(f"\\{byte:03o}" for byte in os.fsencode(file))
     with tempfile.TemporaryDirectory(prefix="ndrange-") as folder:
         main, rules = os.path.join(folder, ".source"), os.path.join(folder, ".rules")
         with open(main, "wb") as opened:
             opened.write(f'#line 1 "{name}"\n'.encode() + source.removeprefix(codecs.BOM_UTF8))
-        command = [ZIG, "clang", "-cc1", *_ARGUMENTS, "-iquote", os.path.abspath(os.path.dirname(file)), *arguments]
+        beside = os.path.abspath(os.path.dirname(file))
+        command = [ZIG, "clang", "-cc1", *product, *_ARGUMENTS, "-iquote", beside, *arguments]
         command += ["-dependency-file", rules, "-MT", "rule", "-sys-header-deps", main, "-o", "-"]
         run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
         log = run.stderr.decode(errors="replace").strip()

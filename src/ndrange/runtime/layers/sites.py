@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from types import FrameType
 from typing import NamedTuple
 
-_RUNTIME = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_RUNTIME = tuple(os.path.join(_PACKAGE, folder, "") for folder in ("runtime", "compat"))
 
 
 class CallSite(NamedTuple):
@@ -18,8 +20,15 @@ class CallSite(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
+# Each knows the line that the calling thread has reached in a program of another language, if it runs one.
+foreign_sites: list[Callable[[], CallSite | None]] = []
+
+
 def call_site() -> CallSite:
-    """The innermost frame of this thread that is not the runtime's."""
+    """The line of a program in C that made the present call; else the innermost frame that is not the runtime's."""
+    for ask in foreign_sites:
+        if site := ask():
+            return site
     frame: FrameType = sys._getframe(1)
     while frame.f_code.co_filename.startswith(_RUNTIME) and frame.f_back is not None:
         frame = frame.f_back

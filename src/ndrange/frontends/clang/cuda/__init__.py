@@ -54,14 +54,19 @@ def host_triple() -> str:
     return f"{'aarch64' if platform.machine().lower() in ('arm64', 'aarch64') else 'x86_64'}-unknown-linux-gnu"
 
 
-def shared_arguments() -> list[str]:
-    """What the host's and the device's side have in common: the dialect of C++, and all headers, which are zig's."""
+def header_arguments(cplusplus: bool = True) -> list[str]:
+    """Where all headers are, which are ours and zig's."""
     family = host_triple().partition("-")[0].removesuffix("_64")
     libc = (f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any")
-    folders = ["libcxx/include", "libcxxabi/include", "include", *(f"libc/include/{name}" for name in libc)]
+    folders = [*("libcxx/include", "libcxxabi/include") * cplusplus, "include"]
+    folders += [f"libc/include/{name}" for name in libc]
     paths = [CUDA_HEADERS, *(os.path.join(ZIG_LIBRARY, folder) for folder in folders)]
-    searched = [word for path in paths for word in ("-isystem", path)]
-    return [*_DIALECT, *searched, *(f"-D{macro}" for macro in _STANDARD_MACROS)]
+    return [*(word for path in paths for word in ("-isystem", path)), *(f"-D{macro}" for macro in _STANDARD_MACROS)]
+
+
+def shared_arguments() -> list[str]:
+    """What the host's and the device's side have in common: the dialect of C++, and the headers."""
+    return [*_DIALECT, *header_arguments()]
 
 
 class Cuda(Language):
