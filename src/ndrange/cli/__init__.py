@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import typer
 
+from ndrange.cli.check import check
 from ndrange.cli.compile import compile_file
 from ndrange.cli.conformance import run_conformance
 from ndrange.cli.devices import list_devices
-from ndrange.cli.run import run_script
+from ndrange.cli.run import Passthrough, run
 
 app = typer.Typer(
     help="Write a GPU-style kernel once; run it fast on the CPU or a GPU.",
@@ -17,7 +18,8 @@ app = typer.Typer(
 )
 app.command("devices")(list_devices)
 app.command("compile")(compile_file)
-app.command("run")(run_script)
+app.command("run", cls=Passthrough)(run)
+app.command("check", cls=Passthrough)(check)
 app.command("conformance")(run_conformance)
 
 
