@@ -117,7 +117,7 @@ class Variable(Value):
     mutable: bool = False
     location: Location | None = None
     linkage: Linkage = "internal"
-    source_name: str = ""  # by which the host may ask for it, and see it as `dtype`
+    source_name: str = ""  # for reports; if it is mutable, the host may ask for it so, and see it as `dtype`
     dtype: np.dtype[Any] | None = None
     type: Type = field(init=False)
 

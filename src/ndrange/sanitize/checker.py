@@ -93,7 +93,7 @@ class Checker:
         if not is_fatal and any(suppression.hides(finding) for suppression in self._suppressions):
             return
         for collector in report.collectors:
-            collector.add(dataclasses.replace(finding))
+            collector.add(finding)
         if is_fatal or not report.collectors:
             self.pending.add(finding)
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 import fnmatch
+import json
 import os
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ndrange.errors import SanitizerError, quote_source
-from ndrange.sanitize.findings import KINDS, Finding, Mention
+from ndrange.sanitize.findings import KINDS, Finding, Mention, counted
 
+FINDINGS_STATUS = 66
 _BOLD, _RED, _CYAN = "1", "1;31", "1;36"
 
 
@@ -19,21 +23,56 @@ class Tally:
     def __init__(self) -> None:
         self._findings: dict[object, Finding] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._findings)
+    def __len__(self) -> int:
+        return len(self._findings)
 
-    def add(self, finding: Finding) -> None:
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(list(self._findings.values()))
+
+    def add(self, finding: Finding) -> bool:
+        """Return whether it is the first of its kind and line."""
         key = finding.kind, finding.locations[0][:2] if finding.locations else finding.message
         if (known := self._findings.setdefault(key, finding)) is not finding:
             known.count += finding.count
+        return known is finding
 
     def take(self) -> list[Finding]:
         findings, self._findings = list(self._findings.values()), {}
         return findings
 
 
+class Collector:
+    """Prints each finding when it first appears, and keeps a JSON file current, since the program may yet crash."""
+
+    def __init__(self, json_path: str | None) -> None:
+        self._json_path, self._tally = json_path, Tally()
+        self._colour = bool(os.environ.get("FORCE_COLOR") or sys.stderr.isatty()) and not os.environ.get("NO_COLOR")
+        self._save()
+
+    def add(self, finding: Finding) -> None:
+        if self._tally.add(dataclasses.replace(finding)):
+            sys.stdout.flush()
+            print(render(finding, self._colour), end="\n\n", file=sys.stderr, flush=True)
+            self._save()
+
+    def conclude(self) -> bool:
+        """Print the summary, and return whether there were findings."""
+        self._save()
+        sys.stdout.flush()
+        for finding in self._tally:
+            place = "".join(f" at {at.file}:{at.line}" for at in finding.locations[:1])
+            print(f"{finding.kind}{place}, {counted(finding.count, 'time')}", file=sys.stderr)
+        print(f"ndrange check: {counted(len(self._tally), 'finding')}", file=sys.stderr, flush=True)
+        return bool(self._tally)
+
+    def _save(self) -> None:
+        if self._json_path:
+            with open(self._json_path, "w") as file:
+                json.dump(list(map(as_json, self._tally)), file, indent=2)
+
+
 # While there is one, as under `ndrange check`, it gets all findings, and only those that end a launch are raised.
-collectors: list[Tally] = []
+collectors: list[Collector] = []
 
 
 def render(finding: Finding, colour: bool = False) -> str:

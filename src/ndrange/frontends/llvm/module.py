@@ -121,6 +121,8 @@ class ModuleReader:
                 if variable.space == "global" and self.debug.is_open_to_host(description):
                     variable.source_name, variable.dtype = self.debug.variable(description)
                     variable.mutable = True
+                elif not variable.mutable and location is not None:
+                    variable.source_name = self.debug.name(self.debug.node(description)["var"])
                 initialize_variable(scope, variable, shape, tokens)
             except UnsupportedConstructError as error:
                 if location is None:

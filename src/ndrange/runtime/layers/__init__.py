@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ndrange.runtime.pool import Block
     from ndrange.runtime.queue import Queue
     from ndrange.runtime.resource import Resource
+    from ndrange.sanitize.findings import Finding
 
 SANITIZERS = frozenset({"address", "memory", "race"})
 
@@ -50,6 +51,9 @@ class Layer:
 
     def exported(self, allocation: Allocation) -> None:
         """Another library may from now on read and write the memory."""
+
+    def misused(self, finding: Finding) -> None:
+        """A program's call was refused for a bad pointer."""
 
     def bind(self, binding: Binding, geometry: Geometry, queue: Queue) -> Binding:
         """What to launch for these checked arguments. It is asked before the code is compiled, and once for a graph."""

@@ -1,11 +1,11 @@
-"""Says what was wrong with an address, whether a kernel or the host used it."""
+"""Says what was wrong with an address, and what has leaked."""
 
 from __future__ import annotations
 
 from ndrange.ir import Location
-from ndrange.sanitize.checked import PLACE_WORDS, RootInfo
+from ndrange.sanitize.checked import PLACE_WORDS
 from ndrange.sanitize.findings import Finding, counted, finding
-from ndrange.sanitize.protocol import Block, Launch, Place, Record, Sanitizer
+from ndrange.sanitize.protocol import Launch, Place, Record, Sanitizer
 
 
 class AddressSanitizer(Sanitizer):
@@ -16,7 +16,7 @@ class AddressSanitizer(Sanitizer):
     def explain(self, record: Record) -> Finding:
         (align, is_atomic), size = record.site.data, record.details[PLACE_WORDS] % 2**64
         access = f"{'atomic ' * is_atomic}{record.site.what} of {counted(size, 'byte')}"
-        return explain_access(access, record.site.location, self.host.place(record), size, align)
+        return _explain_access(access, record.site.location, self.host.place(record), size, align)
 
     def close(self) -> None:
         for block in self.host.blocks() if "address" in self.host.chosen else ():
@@ -25,7 +25,7 @@ class AddressSanitizer(Sanitizer):
                 self.host.report(finding("leak", message, block.allocated))
 
 
-def explain_access(access: str, location: Location | None, place: Place, size: int, align: int = 1) -> Finding:
+def _explain_access(access: str, location: Location | None, place: Place, size: int, align: int) -> Finding:
     """For one that is known to be bad."""
     root, block, offset = place.root, place.block, place.offset
     if root.kind == "none":
@@ -47,31 +47,6 @@ def explain_access(access: str, location: Location | None, place: Place, size: i
         distance = f"ends {counted(offset + size - place.size, 'byte')} after"
     message = f"{access} at offset {offset:,} {distance} {place.name}, which has {counted(place.size, 'byte')}"
     return finding("out-of-bounds", message, location, made)
-
-
-def check_span(block: Block | None, address: int, size: int, access: str, location: Location | None) -> Finding | None:
-    """For a copy or a fill by the host, in `block` or near it."""
-    if block is None:
-        place = Place(RootInfo("global" if address else "none"), None, address, 0)
-    else:
-        place = Place(RootInfo("global"), block, address - block.address, 0 if block.ended else block.size)
-    if not size or (place.offset >= 0 and place.offset + size <= place.size):
-        return None
-    return explain_access(f"{access} of {counted(size, 'byte')}", location, place, size)
-
-
-def explain_free(block: Block | None, address: int, location: Location | None) -> Finding:
-    """For a free that was refused."""
-    if block is None:
-        return finding("invalid-free", f"free of address {address:#x}, which is in no allocation", location)
-    whole, others = f"an allocation of {counted(block.size, 'byte')}", [(block.allocated, "allocated here")]
-    if address != block.address:
-        message = f"free of a pointer at offset {address - block.address:,} of {whole}, not at its start"
-    elif block.ended:
-        message, others = f"second free of {whole}", [*others, (block.freed, "first freed here")]
-    else:
-        message = f"free of {whole} by a function that does not match the one that made it"
-    return finding("invalid-free", message, location, *others)
 
 
 SANITIZER = AddressSanitizer

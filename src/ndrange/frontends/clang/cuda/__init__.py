@@ -165,7 +165,7 @@ def _drop_unused_variables(module: Module) -> None:
     module.variables = {
         name: variable
         for name, variable in module.variables.items()
-        if variable in used or (variable.source_name and not name.startswith(_INSTANCE))
+        if variable in used or (variable.mutable and variable.source_name and not name.startswith(_INSTANCE))
     }
 
 

@@ -27,12 +27,17 @@ from ndrange.runtime.queue import Queue
 from ndrange.runtime.resource import Resource
 from ndrange.sanitize.blocks import MARGIN
 from ndrange.sanitize.checker import Checker
+from ndrange.sanitize.findings import Finding
 from ndrange.sanitize.report import as_error
 
 if TYPE_CHECKING:
     from ndrange.runtime.event import Event
 
 Stamp = list[object]  # what each sanitizer's `event` gave; empty until the command has reached the stream
+
+
+def _locate() -> Location:
+    return Location(*call_site())
 
 
 class _Watched(Command):
@@ -50,14 +55,11 @@ class _Watched(Command):
 
 
 class Sanitize(Layer):
-    """`locate` says where the user's program is; whoever runs one that is not Python's replaces it."""
-
     def __init__(self, chosen: frozenset[str]) -> None:
         self.checker = Checker(chosen)
         self.lock = threading.RLock()  # taken after a channel's, never before
         self.ledger = Ledger(self.checker)
         self.queues = Queues(self.checker, self.lock)
-        self.locate: Callable[[], Location | None] = lambda: Location(*call_site())
 
     def opened(self, resource: Resource) -> None:
         if isinstance(resource, Context):
@@ -88,17 +90,21 @@ class Sanitize(Layer):
     def allocated(self, block: pool.Block, queue: Queue) -> None:
         if block.purpose in ("array", "native"):
             with self.lock:
-                self.ledger.enter(block, self.queues.of(queue), self.locate())
+                self.ledger.enter(block, self.queues.of(queue), _locate())
 
     def freeing(self, allocation: Allocation) -> None:
-        self.ledger.note_free(allocation, self.locate())
+        self.ledger.note_free(allocation, _locate())
 
     def release(self, block: pool.Block, proceed: Callable[[], None]) -> None:
-        self.ledger.release(block, proceed, self.locate)
+        self.ledger.release(block, proceed, _locate)
 
     def exported(self, allocation: Allocation) -> None:
         with self.lock:
             self.ledger.export(allocation)
+
+    def misused(self, finding: Finding) -> None:
+        with self.lock:
+            self.checker.report(finding)
 
     def submit(
         self,
@@ -107,7 +113,7 @@ class Sanitize(Layer):
         wait_for: Sequence[Event],
         proceed: Callable[[Command, Sequence[Event]], Event],
     ) -> Event:
-        stamp, location, spans = Stamp(), self.locate(), None
+        stamp, location, spans = Stamp(), _locate(), None
         earlier = [vars(event).get("stamp", ()) for event in wait_for]
         with self.lock:
             own = self.queues.of(queue)
