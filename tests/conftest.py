@@ -8,6 +8,7 @@ import ndrange as nd
 from ndrange.runtime.launcher.prebuild import prebuild
 
 os.environ.setdefault("NDRANGE_VERIFY", "1")
+os.environ.setdefault("OCL_ICD_VENDORS", os.devnull)  # OpenCL's compilers are slow, so its devices must be asked for
 prebuild.give_up()  # so that a third launch is always a native one
 
 

@@ -99,7 +99,7 @@ def follows_pointers(function: Function) -> bool:
     for instr in function.instrs():
         for pointer in (*addresses(instr), *(_escaping_operands(instr) if instr.op not in WRITERS else ())):
             for origin in origins.of(pointer) if pointer.type.space not in ("local", "private") else ():
-                if isinstance(origin, Instr) and origin.op not in (ops.ALLOCA, ops.CONTEXT, ops.CALL):
+                if isinstance(origin, Instr) and origin.op not in (ops.ALLOCA, ops.CONTEXT, ops.ARGUMENT, ops.CALL):
                     return True
     return False
 

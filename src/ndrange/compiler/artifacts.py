@@ -14,10 +14,10 @@ Size = tuple[int, int, int]
 class Target:
     """A kind of device. `cpu` takes LLVM's triple, processor and features; `cuda` takes a processor such as `sm_90`.
 
-    For `spirv` and `opencl-c`, see `for_opencl`.
+    `hip` takes one such as `gfx942`. For `spirv` and `opencl-c`, see `for_opencl`.
     """
 
-    kind: Literal["cpu", "cuda", "spirv", "opencl-c"]
+    kind: Literal["cpu", "cuda", "hip", "spirv", "opencl-c"]
     processor: str
     triple: str = ""
     features: str = ""
@@ -37,10 +37,12 @@ class Facts:
     small_ids: bool = True  # on every axis, offset plus global size is at most SMALL_ID_LIMIT
     disjoint: bool = False  # no memory that the kernel writes through a parameter is reachable through another
     aligned: bool = False  # every global pointer parameter is a multiple of 16
+    row_width: int = 0  # a power of two that covers a short axis 0, where tiles are free. A hint, like the next
     many_items: bool = False  # at least MANY_ITEMS, on a GPU. A hint: the code is right for any number
     groups_per_unit: int = 0  # on a GPU, so many groups must fit in a compute unit's registers
 
 
+WIDEST_SHORT_ROW = 16
 MANY_ITEMS = 1 << 20  # enough to fill a large GPU with a quarter as many threads
 
 # Leaves room for the lanes and items that pad a launch to whole vectors and groups.
@@ -85,6 +87,10 @@ class Call:
     arguments: tuple[tuple[int, int, bool], ...] = ()  # the offset, the size, and whether it is a pointer
     dynamic_local: bool = False  # a last parameter is the launch's dynamic local memory
     indirect: bool = False  # it may use global memory that none of its parameters points into
+    spins: bool = False  # it may wait for another group, which must then be running
+    # If not 0, a grid barrier ends the kernel, which sets the first word of its workspace to be launched again. Each
+    # group keeps these many bytes there, and then its dynamic local memory. See `abi.WORKSPACE`.
+    workspace: int = 0
 
 
 @dataclass(frozen=True, slots=True)

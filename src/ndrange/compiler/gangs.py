@@ -30,6 +30,7 @@ _MOST_VECTORS = 4
 _MOST_UNROLLED_GANGS = 4
 _CODE_BUDGET = 1600  # vector instructions; beyond it, interleaving costs more compile time than it is worth
 _SHORT_CHAIN = 16  # so few vector instructions that their latency is all that counts
+_MOST_DIVERGENT_IFS = 1000  # LLVM's time grows much faster than their number
 _PRIVATE_BUDGET = 1 << 22  # bytes per gang
 
 
@@ -130,8 +131,9 @@ class _Chooser:
             return first
         best, axis, widest = first, 0, self.widest
         others = [(dim, widest) for dim in range(1, self.facts.rank) if (self.facts.local_size or (2, 2, 2))[dim] > 1]
-        if self.facts.local_size and self.facts.local_size[0] * MOST_RUNS < widest:
-            others.append((0, widest // 2))  # fewer rows, so that each can have its own address
+        width = self.facts.local_size[0] if self.facts.local_size else self.facts.row_width
+        if 1 < width < widest // MOST_RUNS:
+            others.append((0, max(self.machine.width, (1 << (width - 1).bit_length()) * MOST_RUNS)))  # fewer rows, so that each can have its own address
         for other in others:
             if (
                 best.estimate.gathers
@@ -149,7 +151,7 @@ class _Chooser:
 
     def _lanes(self, estimate: Estimate, widest: int) -> int:
         """Several vectors at once hide latency, as long as they fit in the registers."""
-        if estimate.per_lone_item < estimate.per_item:
+        if estimate.per_lone_item < estimate.per_item or estimate.divergent_ifs > _MOST_DIVERGENT_IFS:
             return 1
         vectors = _MOST_VECTORS if estimate.loops or self.facts.local_size else 2
         is_short_chain = estimate.inner_loops and not estimate.divergent_loops and estimate.size <= _SHORT_CHAIN
@@ -163,6 +165,8 @@ class _Chooser:
     def lay_out(self, axis: int, lanes: int) -> Layout:
         function, facts = clone_function(self.kernel), self.facts
         x, y, z = (lanes if dim == axis else 1 for dim in range(3))
+        if axis == 0 and 0 < facts.row_width < lanes:
+            x, y = facts.row_width, lanes // facts.row_width
         tile: Size = facts.local_size or (x, y, z)
         items = ItemOrder(tile, (0, 1, 2), tile) if self.in_sub_groups else ItemOrder.padded(tile, axis)
 

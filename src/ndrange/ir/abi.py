@@ -46,6 +46,10 @@ REPORT = np.dtype(
     ]
 )
 
+# Follows the parameters, at a multiple of 8, for a kernel that takes several launches to pass its grid barriers.
+# The memory starts as zeros. The groups' parts lie `stride` apart, from DYNAMIC_LOCAL_ALIGNMENT on.
+WORKSPACE = np.dtype([("address", "u8"), ("stride", "i8")])
+
 DYNAMIC_LOCAL_ALIGNMENT = 128
 MAX_GROUP_SIZE = 4096  # on any device; the collectives size their local memory by it
 MOST_CPU_LOCAL_BYTES = 4 << 20  # a thread's scratch always has this much room after `scratch_bytes`

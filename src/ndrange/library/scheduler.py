@@ -1,4 +1,4 @@
-"""Runs a group on the CPU with each item as a state machine: the scheme that is right for any control flow.
+"""Runs a group with each item as a state machine: the scheme that is right for any control flow.
 
 `passes.resumable` makes the function that runs an item until it returns, or waits for what it notes in its frame.
 """
@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ndrange import language as nd
 from ndrange.ir import abi
 from ndrange.ir.abi import ACTIVE_MASK, BALLOT, BARRIER, DONE, READY, SHUFFLE
 from ndrange.language.primitives import Pointer, op, pointer
 
 _PATIENCE = 1000  # the turns that lanes wait for others to join their active mask; those may be waiting for them
+_STOPPED, _PAUSED = 16, 17  # bits beside those for what items wait for
 
 
 def run_group(frames: Pointer, frame_bytes: int, items: int, size: int, resume: str) -> None:
@@ -39,6 +41,52 @@ def run_group(frames: Pointer, frame_bytes: int, items: int, size: int, resume: 
                     frame = _frame(frames, frame_bytes, item)
                     if frame.waits_for == BARRIER:
                         frame.waits_for = READY
+
+
+def run_item(
+    frame: Pointer, item: int, paused: Pointer, pauses: bool, note_bytes: int, items: int, size: int, resume: str
+) -> bool:
+    """The same on a device whose items run by themselves, but must all come to each of its barriers.
+
+    An item shows the first `note_bytes` of its frame to the first lane of its sub-group. If the group `pauses`, all its
+    memory starts as zeros and outlasts the launch. It then makes way for others once an item sets `paused`, or after a
+    long while, and returns True; the next launch goes on from there.
+    """
+    notes = pointer(nd.local_array(items * note_bytes // 8, np.int64), np.uint8)
+    summaries = nd.local_array((items + size - 1) // size, np.int32)
+    mine, shown = _frame(frame, 0, 0), _frame(notes, note_bytes, item)
+    stop = pointer(op("context", field="control"), np.uint32)
+    stuck, turns = False, 0
+    if not pauses:
+        mine.state, mine.waits_for = 0, READY
+    while True:
+        if mine.waits_for == READY:
+            op("call", frame, np.int64(item), callee=resume, returns=())
+            op("copy", notes + item * note_bytes, frame, note_bytes, align=8)
+        nd.barrier()
+        if item & size - 1 == 0:
+            lanes, seen = min(size, items - item), 0
+            for lane in range(lanes):
+                seen |= 1 << int(_frame(notes, note_bytes, item + lane).waits_for)
+            if note_bytes > 8 and seen >> BARRIER + 1 != 0:
+                seen |= int(_meet(notes + item * note_bytes, note_bytes, lanes, size, stuck)) << READY
+            stopped = op("load", stop, dtype=np.uint32, align=4, volatile=True) != 0
+            makes_way = pauses and (paused[0] != 0 or turns == _PATIENCE)
+            summaries[item // size] = seen | int(stopped) << _STOPPED | int(makes_way) << _PAUSED
+        nd.barrier()
+        seen = 0
+        for index in range(len(summaries)):
+            seen |= int(summaries[index])
+        if seen == 1 << DONE or seen >> _STOPPED != 0:
+            if pauses:
+                paused[0] = 0
+            return seen >> _STOPPED == 1 << _PAUSED - _STOPPED
+        turns += 1
+        stuck = seen & 1 << READY == 0 and seen >> BARRIER + 1 != 0
+        released = seen & ~(1 << DONE) == 1 << BARRIER and mine.waits_for == BARRIER
+        mine.waits_for = READY if released else shown.waits_for
+        if note_bytes > 8:
+            mine.result = shown.result
 
 
 def _frame(frames: Pointer, frame_bytes: int, item: int) -> Any:

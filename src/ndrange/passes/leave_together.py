@@ -14,7 +14,7 @@ from ndrange.passes.rewrite import rewrite
 
 def leave_together(kernel: Function, has_room: bool) -> Callable[[Builder], None] | None:
     """Return what a faulting item must do. Without room in local memory, each barrier reads the stop flag itself."""
-    barriers = _barriers_after_checks(kernel)
+    barriers = barriers_after_checks(kernel)
     if not barriers:
         return None
     flag, leave = Variable("faulted", "local", 4, 4), Block()
@@ -47,7 +47,7 @@ def leave_together(kernel: Function, has_room: bool) -> Callable[[Builder], None
     return on_fault if has_room else None
 
 
-def _barriers_after_checks(kernel: Function) -> set[Instr]:
+def barriers_after_checks(kernel: Function) -> set[Instr]:
     barriers: set[Instr] = set()
     reached: set[Block] = set()
     waiting = [(block, False) for block in kernel.blocks]

@@ -4,11 +4,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from math import prod
 
-from ndrange.ir import I32, I64, POINTER, Block, Builder, Const, Function, Instr, Value, Variable, abi, make, ops
+from ndrange.ir import I32, I64, POINTER, Block, Builder, Const, Function, Instr, Op, Value, Variable, abi, make, ops
 from ndrange.passes.rewrite import rewrite
 
 Size = tuple[int, int, int]
@@ -48,10 +48,16 @@ def lower_variables(function: Function, offsets: Mapping[str, int]) -> None:
 
 
 def lower_positions(
-    function: Function, tile: Size, has_offset: bool, local_id: Callable[[Builder, int], Value]
+    function: Function,
+    tile: Size,
+    has_offset: bool,
+    local_id: Callable[[Builder, int], Value],
+    native: Collection[Op] = (),
 ) -> None:
+    """The target answers the `native` positions itself."""
+
     def lower(builder: Builder, instr: Instr) -> Value | None:
-        if instr.op not in ops.POSITIONS or instr.op is ops.GROUP_ID:
+        if instr.op not in ops.POSITIONS or instr.op is ops.GROUP_ID or instr.op in native:
             return None
         dim = instr.attrs["dim"]
         if instr.op is ops.LOCAL_ID:

@@ -1,0 +1,30 @@
+"""The one table of what drivers do that their queries do not tell. The tests of this adapter show each row's effect."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+
+class Quirk(NamedTuple):
+    """`driver` is a regular expression for the platform's name, a colon and the device's kind."""
+
+    driver: str
+    adds: str
+    removes: str
+    reason: str
+
+
+QUIRKS = [
+    Quirk(r"Intel.*:cpu", "fma", "", "2026.2 does not report the fused multiply-add that it uses"),
+    Quirk(r"Intel.*:cpu", "slow_builds", "", "2026.2 keeps no cache of programs"),
+    Quirk(r"Intel.*:cpu", "", "lanes_64", "2026.2 ends the process over a ballot of 64 lanes"),
+    Quirk(r"Portable.*", "", "sub_groups", "7.1 builds sub-group functions on barriers, which all items must reach"),
+    Quirk(r"NVIDIA.*", "membar", "", "`mem_fence` orders memory only within the group"),
+]
+
+
+def correct(features: set[str], platform: str, kind: str) -> None:
+    for quirk in (quirk for quirk in QUIRKS if re.fullmatch(quirk.driver, f"{platform}:{kind}")):
+        features.update(quirk.adds.split())
+        features.difference_update(quirk.removes.split())

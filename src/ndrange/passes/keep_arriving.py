@@ -1,0 +1,217 @@
+"""For devices whose barriers need every item: one that returns or faults goes on arriving, and does nothing else.
+
+Before:  if %i >= %n: return;  A;  barrier;  B
+After:   %alive = %i < %n;  if %alive: A;  barrier;  if %alive: B
+
+The others stop at the first barrier after a fault, and a group with nobody alive leaves its loops. Both are told
+through a cell of local memory that holds the number of a barrier, so that a late reader is not misled by an early
+writer: the whole group reads the same answer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants, has_barrier, structure
+from ndrange.analysis.uniformity import Uniformity
+from ndrange.ir import I32, I64, Block, Builder, Const, Edge, Function, Instr, Param, Value, Variable, make, ops
+from ndrange.ir.clone import clone_function
+from ndrange.passes.leave_together import barriers_after_checks
+from ndrange.passes.lower_reports import RECORD_FAULT
+from ndrange.passes.promote import demote_values, promote_variables
+
+_ZERO, _ONE = Const(I32, 0), Const(I32, 1)
+
+
+def keep_arriving(kernel: Function, fault_words: int) -> bool:
+    """Return False, with nothing changed, if the items may disagree on a barrier or need memory to find the next."""
+    if not any(instr.op is ops.BARRIER for instr in kernel.instrs()):
+        return True
+    copy = clone_function(kernel)
+    after_checks = barriers_after_checks(copy)
+    nodes = structure(copy)
+    if nodes is None:
+        return False
+    shapes = Uniformity(nodes, 1, 2, 1, lambda instr: instr.op in (ops.LOCAL_ID, ops.GLOBAL_ID))
+    if shapes.divergent_barrier(nodes):
+        return False
+    leavers = (node for node in descendants(nodes) if isinstance(node, Retire))
+    if not after_checks and all(shapes.same_for_group(node.test) for node in leavers):
+        return True
+    unknown = _unknown_to_the_dead(nodes)
+    if any(isinstance(node, If | Break) and node.test in unknown for node in _spine(nodes)):
+        return False
+    _Writer(kernel, unknown, after_checks, fault_words).write(nodes)
+    return True
+
+
+def _steers(node: Node) -> bool:
+    """Whether the dead must go through a node that stands beside barriers."""
+    return isinstance(node, Break) or has_barrier(node)
+
+
+def _spine(nodes: Sequence[Node]) -> Iterator[Node]:
+    """The nodes that steer, at any depth, and the instructions beside them."""
+    for node in nodes:
+        if isinstance(node, Instr) or _steers(node):
+            yield node
+            if isinstance(node, If):
+                yield from _spine(node.arms[0].nodes + node.arms[1].nodes)
+            elif isinstance(node, Loop):
+                yield from _spine(node.nodes)
+
+
+def _unknown_to_the_dead(nodes: list[Node]) -> set[Value]:
+    """The values that depend on memory, or on control flow that has no barrier."""
+    spine = list(_spine(nodes))
+    inputs: dict[Value, Sequence[Value]] = {}
+    for node in spine:
+        if isinstance(node, Instr) and (node.op.pure or node.op is ops.ALLOCA):
+            inputs[node] = node.args
+        elif isinstance(node, If):
+            inputs.update(zip(node.results, zip(*(arm.values for arm in node.arms), strict=True), strict=True))
+        elif isinstance(node, Loop):
+            inputs.update(zip(node.params, zip(node.initial, node.next, strict=True), strict=True))
+            inputs.update(zip(node.results, zip(*(leave.values for leave in node.breaks), strict=True), strict=False))
+    users: dict[Value, list[Value]] = {}
+    for value, operands in inputs.items():
+        for operand in operands:
+            users.setdefault(operand, []).append(value)
+    waiting = [value for node in descendants(nodes) for value in _values(node) if value not in inputs]
+    unknown = set(waiting)
+    while waiting:
+        fresh = set(users.get(waiting.pop(), ())) - unknown
+        unknown |= fresh
+        waiting += fresh
+    return unknown
+
+
+def _values(node: Node) -> Sequence[Value]:
+    return [node] if isinstance(node, Instr) else node.results if isinstance(node, If | Loop) else []
+
+
+class _Writer:
+    """Turns the tree back into blocks."""
+
+    def __init__(self, kernel: Function, unknown: set[Value], after_checks: set[Instr], fault_words: int) -> None:
+        self.kernel, self.unknown, self.after_checks, self.fault_words = kernel, unknown, after_checks, fault_words
+        kernel.blocks = [Block()]
+        self.builder = Builder(kernel)
+        self.alive, self.barriers = (self.builder.emit(ops.ALLOCA, size=4, align=4) for _ in range(2))
+        self.faulted_before, self.alive_at = (Variable(name, "local", 4, 4) for name in ("faulted_before", "alive_at"))
+        self.leave, self.died, self.faulted = self.builder.new_block(), Block(), Block()
+        self.leave.instrs.append(make(ops.RETURN))
+        self.counts_the_living = False  # at the next barrier
+
+    def write(self, nodes: list[Node]) -> None:
+        self._store(self.alive, _ONE)
+        self._store(self.barriers, _ONE)
+        if self.after_checks or any(isinstance(node, Loop) for node in _spine(nodes)):
+            self._store(self.faulted_before, _ZERO)
+            self._store(self.alive_at, _ZERO)
+            self.builder.emit(ops.BARRIER)
+        self._sequence(nodes, self.leave, steered=True)
+        self.builder.jump(self.leave)
+        defined = (value for block in self.kernel.blocks for value in (*block.params, *block.instrs))
+        demote_values(self.kernel, [value for value in defined if value in self.unknown and value.type.bits])
+        promote_variables(self.kernel)
+
+    def _load(self, cell: Value) -> Value:
+        return self.builder.emit(ops.LOAD, cell, type=I32, align=4)
+
+    def _store(self, cell: Value, value: Value) -> None:
+        self.builder.emit(ops.STORE, cell, value, align=4)
+
+    def _block(self, params: Sequence[Param]) -> Block:
+        block = self.builder.new_block()
+        block.params = list(params)
+        return block
+
+    def _go_if(self, test: Value, target: Block | Edge) -> None:
+        onward = self.builder.new_block()
+        self.builder.branch(test, target, onward)
+        self.builder.block = onward
+
+    def _sequence(self, nodes: list[Node], after_loop: Block, steered: bool) -> None:
+        """Where it is `steered`, the dead come along, and skip each run of other nodes."""
+        run: list[Node] = []
+        for node in nodes:
+            if not steered or (isinstance(node, Instr) and node not in self.unknown):
+                self._node(node, after_loop, steered=False)
+            elif _steers(node):
+                self._for_the_living(run)
+                self._node(node, after_loop, steered=True)
+                run = []
+            else:
+                run.append(node)
+        self._for_the_living(run)
+
+    def _for_the_living(self, nodes: list[Node]) -> None:
+        if not nodes:
+            return
+        builder = self.builder
+        end, self.died, self.faulted = builder.new_block(), builder.new_block(), builder.new_block()
+        self._go_if(builder.emit(ops.EQ, self._load(self.alive), _ZERO), end)
+        self._sequence(nodes, end, steered=False)
+        builder.jump(end)
+        builder.block = self.faulted
+        self._store(self.faulted_before, self._load(self.barriers))
+        builder.jump(self.died)
+        builder.block = self.died
+        self._store(self.alive, _ZERO)
+        builder.jump(end)
+        builder.block = end
+
+    def _node(self, node: Node, after_loop: Block, steered: bool) -> None:
+        builder = self.builder
+        if isinstance(node, Instr):
+            self._instruction(node)
+        elif isinstance(node, Break):
+            self._go_if(node.test, Edge(after_loop, node.values))
+        elif isinstance(node, Retire):
+            self._unless(builder.emit(ops.XOR, node.test, Const(node.test.type, 1)), node.nodes, self.died)
+        elif isinstance(node, If):
+            starts, end = (builder.new_block(), builder.new_block()), self._block(node.results)
+            builder.branch(node.test, *starts)
+            for builder.block, arm in zip(starts, node.arms, strict=True):
+                self._sequence(arm.nodes, after_loop, steered)
+                builder.jump(end, *arm.values)
+            builder.block = end
+        else:
+            header, end = self._block(node.params), self._block(node.results)
+            builder.jump(header, *node.initial)
+            builder.block = header
+            self.counts_the_living |= steered
+            self._sequence(node.nodes, end, steered)
+            builder.jump(header, *node.next)
+            builder.block = end
+
+    def _unless(self, test: Value, nodes: list[Node], target: Block) -> None:
+        onward = self.builder.new_block()
+        self._go_if(test, onward)
+        self._sequence(nodes, target, steered=False)
+        self.builder.jump(target)
+        self.builder.block = onward
+
+    def _instruction(self, instr: Instr) -> None:
+        if instr.op is ops.BARRIER:
+            self._barrier(instr)
+        elif instr.op is ops.CHECK:
+            words = [*instr.args[1:], *[Const(I64, 0)] * (self.fault_words + 1 - len(instr.args))]
+            self._unless(instr.args[0], [make(ops.CALL, *words, callee=RECORD_FAULT, returns=())], self.faulted)
+        else:
+            self.builder.block.instrs.append(instr)
+
+    def _barrier(self, barrier: Instr) -> None:
+        builder, number = self.builder, self._load(self.barriers)
+        if self.counts_the_living:
+            self._for_the_living([make(ops.STORE, self.alive_at, number, align=4)])
+        builder.block.instrs.append(barrier)
+        if self.counts_the_living:
+            lead = builder.emit(ops.SUB, self._load(self.alive_at), number)
+            self._go_if(builder.emit(ops.SLT, lead, _ZERO), self.leave)
+        if barrier in self.after_checks:
+            faulted = builder.emit(ops.EQ, self._load(self.faulted_before), number)
+            self._store(self.alive, builder.emit(ops.SELECT, faulted, _ZERO, self._load(self.alive)))
+        self._store(self.barriers, builder.emit(ops.ADD, number, _ONE))
+        self.counts_the_living = False
