@@ -1,7 +1,9 @@
 """What the vectorizer makes of common kinds of kernel, at each vector width, by the notes that it leaves."""
 
+import numpy as np
 import pytest
 
+import ndrange as nd
 from ndrange.compiler import build
 from ndrange.compiler.artifacts import Facts
 from ndrange.compiler.targets import parse_target
@@ -75,3 +77,17 @@ def test_state_machines_are_explained(body, reason):
 def test_a_retry_loop_is_not_taken_for_a_spin():
     body = "int seen = *table, old; do { old = seen; } while ((seen = atomic_cmpxchg(table, old, old + x)) != old);"
     assert "state machines" not in notes(body)[0][1]
+
+
+@nd.kernel
+def add_position(out):
+    column, row = nd.global_id(0), nd.global_id(1)
+    out[row, column] += 100 * row + column
+
+
+def test_rows_of_any_width_and_views_of_any_stride(queue):
+    for width in (1, 2, 3, 5, 12, 16, 17, 40, 3, 1):
+        for view in (lambda a: a, lambda a: a.T.copy().T, lambda a: a[:, ::-1], lambda a: a.repeat(2, 1)[:, ::2]):
+            out = view(np.zeros((37, width), np.int32))
+            add_position(out, global_size=(width, 37), queue=queue)
+            np.testing.assert_array_equal(out, 100 * np.arange(37)[:, None] + np.arange(width))

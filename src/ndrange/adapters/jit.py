@@ -26,7 +26,8 @@ def _engine(generation: int) -> Any:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler(suppress_errors=True)
+    # The older linker may put a library's sections gigabytes apart, out of its code's reach, and then aborts.
+    return llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
 
 
 def keep_forever(value: Any) -> Any:

@@ -113,6 +113,7 @@ class _Structurer:
         self.loops, self.graph = loops, loops.graph
         self.escaping = loops.escaping_values()
         self.names: dict[Value, Value] = {}
+        self._edge_counts: dict[Block, int] = {}
         self.born: dict[Value, int] = {}
         self.reaches_barrier = self._blocks_before_barriers()
         self.followers: dict[Block | natural.Loop, list[Block]] = {}
@@ -268,7 +269,10 @@ class _Structurer:
         return self._append(nodes, make(ops.XOR, test, TRUE, type=I1))
 
     def _forward_edges(self, block: Block) -> int:
-        return sum(self.graph.index[source] < self.graph.index[block] for source, _ in self.graph.incoming[block])
+        if block not in self._edge_counts:
+            index = self.graph.index
+            self._edge_counts[block] = sum(index[source] < index[block] for source, _ in self.graph.incoming[block])
+        return self._edge_counts[block]
 
     def _is_private_ending(self, start: Block) -> bool:
         """Whether the code from `start` to the return has no barrier, and no other way in."""

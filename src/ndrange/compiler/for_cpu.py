@@ -72,7 +72,7 @@ def _gangs(lowered: Lowered, layout: Layout, facts: Facts, machine: Machine) -> 
     text = _text(machine, scratch, lowered.helpers, tile, order, body)
     summary = f"{lanes} work-items run at once, along dimension {layout.items.order[0]}"
     if lanes == 1 and prod(facts.local_size or (2,)) > 1:
-        summary = "work-items run one at a time, as scalar code, because gathers and ragged loops would cost more"
+        summary = "work-items run one at a time, as scalar code, because gathers and divergence would cost more"
     notes = [Note(lowered.kernel.location, summary), *dict.fromkeys(Note(*note) for note in estimate.notes)]
     cost = estimate.per_item * layout.items.items / _CYCLES_PER_NANOSECOND
     compiled = Compiled(b"", _ENTRY, tile, scratch.local_bytes, private_bytes(lowered.kernel), scratch.size, cost)

@@ -133,7 +133,9 @@ class _Chooser:
         others = [(dim, widest) for dim in range(1, self.facts.rank) if (self.facts.local_size or (2, 2, 2))[dim] > 1]
         width = self.facts.local_size[0] if self.facts.local_size else self.facts.row_width
         if 1 < width < widest // MOST_RUNS:
-            others.append((0, max(self.machine.width, (1 << (width - 1).bit_length()) * MOST_RUNS)))  # fewer rows, so that each can have its own address
+            others.append(
+                (0, max(self.machine.width, (1 << (width - 1).bit_length()) * MOST_RUNS))
+            )  # fewer rows, so that each can have its own address
         for other in others:
             if (
                 best.estimate.gathers

@@ -33,6 +33,7 @@ class Estimate:
         self.per_gang = 0.0  # cycles
         self.per_lone_item = 0.0  # cycles, were the items to run one at a time
         self.size = 0  # the instructions that are repeated for each vector
+        self.divergent_ifs = 0
         self.registers = 0  # per vector, the most that an innermost loop keeps alive
         self.loops = self.inner_loops = self.divergent_loops = self.unbounded = False
         self.gathers: set[Instr] = set()
@@ -45,6 +46,7 @@ class Estimate:
         return self.per_gang / self.shapes.lanes
 
     def _visit(self, nodes: Sequence[Node], times: float, waste: float) -> None:
+        """A lone item runs `nodes` so many `times`, and a gang `waste` times as often."""
         bundles = find_bundles(nodes, self.shapes, self.machine.width)
         for node in nodes:
             if isinstance(node, Instr):
@@ -55,8 +57,11 @@ class Estimate:
             elif isinstance(node, If):
                 self.per_lone_item += times * (_SIMPLE if self.shapes[node.test].uniform else _MISPREDICTED)
                 self.per_gang += times * waste * self.vectors * _SIMPLE
+                self.divergent_ifs += not self.shapes[node.test].uniform
+                share = 0.5 if all(arm.nodes for arm in node.arms) else 1
+                both = waste if self.shapes[node.test].uniform else min(waste / share, self.shapes.lanes)
                 for arm in node.arms:
-                    self._visit(arm.nodes, times, waste)
+                    self._visit(arm.nodes, times * share, both)
             elif isinstance(node, Loop):
                 self._visit_loop(node, times, waste)
             elif isinstance(node, Retire):

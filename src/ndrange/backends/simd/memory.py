@@ -88,6 +88,8 @@ class _Access:
 
     def _through(self, windows: Windows, firsts: Vectors) -> Loaded:
         def masked() -> Loaded:
+            if not self.in_scratch:
+                self.prefetcher.fetch_onward(firsts, windows.span * self.size)
             return self._windows(windows, firsts, self.mask) if windows.dense else self._scattered()
 
         if windows.span > 1:

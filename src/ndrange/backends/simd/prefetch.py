@@ -36,9 +36,16 @@ class Prefetcher:
     def fetch_beyond(self, access: Instr, firsts: Sequence[Operand], nbytes: int) -> None:
         """`firsts` start the spans, of `nbytes` each, that `access` touches now."""
         if access.args[0].type.space == "global" and (ahead := self._distance(access, firsts[0])):
-            flags = [integer(flag, 32) for flag in (0, 3, 1)]  # to be read, kept close, and data
-            for first in firsts[:: max(1, _CACHE_LINE // nbytes)]:
-                self.writer.call("void", "llvm.prefetch.p0", self.writer.offset(first, ahead), *flags)
+            self._fetch(firsts, nbytes, ahead)
+
+    def fetch_onward(self, firsts: Sequence[Operand], nbytes: int) -> None:
+        """For masked accesses, which the hardware does not learn from."""
+        self._fetch(firsts, nbytes, integer(_LEAP))
+
+    def _fetch(self, firsts: Sequence[Operand], nbytes: int, ahead: Operand) -> None:
+        flags = [integer(flag, 32) for flag in (0, 3, 1)]  # to be read, kept close, and data
+        for first in firsts[:: max(1, _CACHE_LINE // nbytes)]:
+            self.writer.call("void", "llvm.prefetch.p0", self.writer.offset(first, ahead), *flags)
 
     def _distance(self, access: Instr, first: Operand) -> Operand | None:
         w, pointer, shape = self.writer, access.args[0], self.gang.shapes[access.args[0]]
