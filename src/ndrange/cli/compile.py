@@ -15,7 +15,7 @@ from ndrange.cli.failures import reported
 from ndrange.cli.run import execute
 
 if TYPE_CHECKING:
-    from ndrange.compiler.artifacts import Compiled, Facts
+    from ndrange.compiler.artifacts import Compiled, Facts, Target
     from ndrange.runtime.code import Code
 
     Job = tuple[Code, Facts]
@@ -25,7 +25,7 @@ DEFAULT_LOCAL_SIZES = {1: (256,), 2: (16, 16), 3: (8, 8, 4)}
 
 def compile_file(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Source, SPIR-V, or a Python script.")],
-    target: Annotated[str, typer.Option(help="cpu, cpu:avx2, cuda:sm_90 and so on, or ir.")] = "cpu",
+    target: Annotated[str, typer.Option(help="cpu, cpu:avx2, cuda:sm_90, hip:gfx942, spirv, opencl-c or ir.")] = "cpu",
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Where to write the code.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Say what is slow, and at which line.")] = False,
     optimized_ir: Annotated[bool, typer.Option("--optimized-ir", help="Write the target's IR, not its code.")] = False,
@@ -56,8 +56,8 @@ def compile_file(
 
             texts = [optimized_text(code.unit.module, code.name, machine, facts) for code, facts in jobs]
             _write("\n".join(texts).encode(), output)
-        elif output or (machine.kind == "cuda" and not explain):
-            _write(bundle(results, machine), output)
+        elif output or (machine.kind != "cpu" and not explain):
+            _write(bundle(results, machine) if machine.kind in ("cpu", "cuda") else _together(jobs, machine), output)
         if explain or (machine.kind == "cpu" and not output and not optimized_ir):
             for job, compiled in zip(jobs, results, strict=True):
                 _describe(job, compiled, explain)
@@ -114,6 +114,12 @@ def _select(jobs: list[Job], names: list[str], file: Path) -> list[Job]:
         if name not in known:
             raise ValueError(f"no kernel {name!r} in {file}; it has {', '.join(known)}")
     return [(code, facts) for code, facts in jobs if not names or code.name in names]
+
+
+def _together(jobs: list[Job], target: Target) -> bytes:
+    from ndrange.compiler.build import compile_together
+
+    return compile_together([(code.unit.module, code.name, facts) for code, facts in jobs], target)[0]
 
 
 def _write(content: bytes, output: Path | None) -> None:

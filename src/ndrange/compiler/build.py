@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from ndrange.analysis.groups import observes_groups
 from ndrange.analysis.pointers import follows_pointers, parameter_effects
-from ndrange.backends.llvm import nvptx
+from ndrange.backends.llvm import amdgpu, nvptx
 from ndrange.compiler import for_cpu, for_cuda, llvm
 from ndrange.compiler.artifacts import Compiled, Facts, Target, Traits
 from ndrange.compiler.pipeline import lower, optimize, prepare
@@ -39,7 +40,8 @@ def kernel_traits(module: Module, name: str) -> Traits:
 
 def _optimized(module: Module, name: str, target: Target, facts: Facts) -> Module:
     module = clone_module(_prepared(module, name))
-    optimize(module, nvptx.FEATURES if target.kind == "cuda" else for_cpu.machine_of(target).ir_features, facts)
+    features = for_cpu.machine_of(target).ir_features if target.kind == "cpu" else frozenset()
+    optimize(module, {"cuda": nvptx.FEATURES, "hip": amdgpu.FEATURES}.get(target.kind, features), facts)
     return module
 
 
@@ -57,7 +59,34 @@ def llvm_text(module: Module, name: str, target: Target, facts: Facts) -> tuple[
     return text, replace(compiled, sites=lowered.sites)
 
 
+def compile_together(kernels: Sequence[tuple[Module, str, Facts]], target: Target) -> tuple[bytes, list[Compiled]]:
+    """One code object or one module of SPIR-V or OpenCL C, and all but the code of what each kernel compiles to."""
+    if target.kind == "hip":
+        return _compile_for_hip(kernels, target)
+    from ndrange.compiler import for_opencl
+
+    results = []
+    for module, name, facts in kernels:
+        optimized = _optimized(module, name, target, facts)
+        parameters = [param.type for param in optimized.functions[name].params]
+        results.append(for_opencl.kernel_entry(lower(optimized, name, facts.disjoint), parameters, facts, target))
+    return for_opencl.emit([entry for entry, _ in results], target), [compiled for _, compiled in results]
+
+
+def _compile_for_hip(kernels: Sequence[tuple[Module, str, Facts]], target: Target) -> tuple[bytes, list[Compiled]]:
+    from ndrange.compiler import for_hip
+
+    results = [
+        for_hip.kernel_entry(lower(_optimized(module, name, target, facts), name, facts.disjoint), facts, target)
+        for module, name, facts in kernels
+    ]
+    return for_hip.emit([entry for entry, _ in results], target), [compiled for _, compiled in results]
+
+
 def compile_kernel(module: Module, name: str, target: Target, facts: Facts) -> Compiled:
+    if target.kind in ("hip", "spirv", "opencl-c"):
+        code, (compiled,) = compile_together([(module, name, facts)], target)
+        return replace(compiled, code=code)
     text, compiled = llvm_text(module, name, target, facts)
     return replace(compiled, code=llvm.build(text, target))
 

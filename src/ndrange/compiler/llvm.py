@@ -11,7 +11,7 @@ from ndrange.compiler.artifacts import Target
 from ndrange.errors import InternalError
 
 _LONG_TEXT = 4200  # lines
-_NVPTX_TRIPLE = "nvptx64-nvidia-cuda"
+_NVPTX_TRIPLE, _AMDGPU_TRIPLE = "nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa"
 
 
 @cache
@@ -26,6 +26,9 @@ def _machine(target: Target) -> Any:
         # An old PTX version keeps old drivers working; newer chips need their own minimum, which LLVM knows.
         features = "+ptx78" if int(target.processor[3:].rstrip("af")) <= 90 and target.processor[-1].isdigit() else ""
         return llvm.Target.from_triple(_NVPTX_TRIPLE).create_target_machine(target.processor, features, opt=3)
+    if target.kind == "hip":
+        amdgpu = llvm.Target.from_triple(_AMDGPU_TRIPLE)
+        return amdgpu.create_target_machine(target.processor, opt=3, reloc="pic", codemodel="small")
     host = llvm.Target.from_triple(target.triple)
     return host.create_target_machine(target.processor, target.features, opt=2, reloc="pic", codemodel="small")
 
@@ -51,7 +54,7 @@ def build(text: str, target: Target, *, assembly: bool = False, quick: bool = Fa
     except RuntimeError as error:
         raise InternalError(f"LLVM rejects the generated code: {error}") from None
     with module:
-        options = llvm.create_pipeline_tuning_options(speed_level=3 if target.kind == "cuda" else 2)
+        options = llvm.create_pipeline_tuning_options(speed_level=2 if target.kind == "cpu" else 3)
         options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
         options.loop_unrolling = False
         builder = llvm.create_pass_builder(machine, options)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import re
 from functools import cache
+from typing import NamedTuple
 
 from ndrange.compiler.artifacts import Target
+from ndrange.errors import UnsupportedError
 
 _X86 = "x86_64-unknown-linux-gnu"
 _AVX2 = "+avx2,+fma,+f16c,+bmi,+bmi2,+lzcnt,+popcnt"
@@ -16,6 +18,33 @@ _PORTABLE_CPUS = {
     "sse4": Target("cpu", "x86-64-v2", _X86, "+sse4.2,+popcnt,+f16c"),
     "neon": Target("cpu", "generic", "aarch64-unknown-linux-gnu", "+neon"),
 }
+_ANY_DRIVER = {
+    "spirv": Target("spirv", "", features="fma,fp64,generic,exact_division,program_variables,cooperative"),
+    "opencl-c": Target("opencl-c", "", features="fma,fp64,exact_division,cooperative"),
+}
+
+
+class AmdChip(NamedTuple):
+    wave_size: int
+    local_bytes: int
+
+    @property
+    def sub_group_sizes(self) -> tuple[int, ...]:
+        return tuple(1 << power for power in range(self.wave_size.bit_length()))
+
+
+_RDNA = (*range(1030, 1037), *range(1100, 1104), *range(1150, 1154), 1200, 1201)
+AMD_CHIPS = {
+    **dict.fromkeys(("gfx908", "gfx90a", "gfx942"), AmdChip(64, 64 << 10)),
+    "gfx950": AmdChip(64, 160 << 10),
+    **{f"gfx{number}": AmdChip(32, 64 << 10) for number in _RDNA},
+}
+
+
+def amd_chip(name: str) -> AmdChip:
+    if name not in AMD_CHIPS:
+        raise UnsupportedError(f"AMD's {name} is not supported; these chips are: {', '.join(AMD_CHIPS)}")
+    return AMD_CHIPS[name]
 
 
 @cache
@@ -42,5 +71,11 @@ def parse_target(text: str) -> Target:
         return _PORTABLE_CPUS[detail] if detail else host_target()
     if kind == "cuda" and re.fullmatch(r"sm_(7[025]|8[06789]|90a?|1(0[013]|10|2[01])[af]?)", detail):
         return Target("cuda", detail)
-    choices = ", ".join(["cpu", *(f"cpu:{name}" for name in _PORTABLE_CPUS), "cuda:sm_70 to cuda:sm_121"])
+    if kind == "hip" and detail in AMD_CHIPS:
+        return Target("hip", detail)
+    if text in _ANY_DRIVER:
+        return _ANY_DRIVER[text]
+    amd = [f"hip:{name}" for name in AMD_CHIPS] if kind == "hip" else ["hip:gfx908 to hip:gfx1201"]
+    cpus = ["cpu", *(f"cpu:{name}" for name in _PORTABLE_CPUS)]
+    choices = ", ".join([*cpus, "cuda:sm_70 to cuda:sm_121", *amd, *_ANY_DRIVER])
     raise ValueError(f"unknown target {text!r}: choose from {choices}")

@@ -198,12 +198,13 @@ class Writer:
         """A pure intrinsic that is overloaded on, and returns, its first operand's type."""
         return self.call(args[0].type, f"llvm.{name}.{suffix(args[0].type)}", *args, pure=True)
 
-    def alloca(self, type: str, align: int = 0, initial: Operand | None = None) -> Operand:
-        name = self.fresh("%s")
-        self.allocas.append(f"{name} = alloca {type}" + (f", align {align}" if align else ""))
+    def alloca(self, type: str, align: int = 0, initial: Operand | None = None, space: int = 0) -> Operand:
+        place = Operand(f"ptr addrspace({space})" if space else "ptr", self.fresh("%s"))
+        details = f", align {align}" * bool(align) + f", addrspace({space})" * bool(space)
+        self.allocas.append(f"{place.name} = alloca {type}{details}")
         if initial:
-            self.allocas.append(f"store {initial}, ptr {name}")
-        return Operand("ptr", name)
+            self.allocas.append(f"store {initial}, {place}")
+        return place
 
     def load(self, type: str, pointer: Operand, align: int = 0, volatile: bool = False, extra: str = "") -> Operand:
         text = f"load {'volatile ' * volatile}{type}, {pointer}" + (f", align {align}" if align else "")
