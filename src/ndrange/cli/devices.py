@@ -22,5 +22,7 @@ def list_devices() -> None:
         table.add_row(device.name, limits.model, *numbers, "default" if device is default else "")
     Console(markup=False, highlight=False).print(table)
     print()
+    for device in (device for device in found if device.properties.untested):
+        print(f"{device} is untested: its adapter has never run on such hardware")
     for backend, reason in missing.items():
         print(f"{backend} is missing: {reason}")

@@ -62,15 +62,20 @@ def find_binder(handle: int) -> Binder:
 
 def load_whole(unit: Unit, device: Device) -> Variant:
     """One module with all kernels, each compiled for its required local size or else a usual one."""
+    from ndrange.compiler.build import compile_together
     from ndrange.compiler.bundle import bundle
 
-    kernels = []
+    kernels, jobs, target = [], [], device.adapter.target
     for code in (Code(unit, name) for name in unit.kernels):
         facts = cautious_facts(code, group_shape((), code.signature, device, code.traits.rank))
-        kernels.append(unit.compile(code.name, device.adapter.target, facts))
+        kernels.append(unit.compile(code.name, target, facts))
+        jobs.append((unit.module, code.name, facts))
     if not kernels:
         raise UnsupportedError("a program without kernels has no native handle")
-    whole = replace(kernels[0], code=bundle(kernels, device.adapter.target)) if device.kind == "gpu" else kernels[0]
+    whole = kernels[0]
+    if target.kind != "cpu":
+        joined = bundle(kernels, target) if target.kind == "cuda" else compile_together(jobs, target)[0]
+        whole = replace(whole, code=joined)
     return Variant(device, whole, facts)
 
 
