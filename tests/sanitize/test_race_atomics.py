@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-
-import ndrange as nd
 from sanitize import race_support
 from sanitize.race_support import both, expect
+
+import ndrange as nd
 
 racing = race_support.racing
 

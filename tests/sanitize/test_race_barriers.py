@@ -1,11 +1,14 @@
 """Races among plain accesses, and the barriers that order them. Most kernels have a faulty and a correct form."""
 
+import contextlib
+import itertools
+
 import numpy as np
 import pytest
-
-import ndrange as nd
 from sanitize import race_support
 from sanitize.race_support import both, expect
+
+import ndrange as nd
 
 racing = race_support.racing
 
@@ -15,7 +18,7 @@ def test_two_items_write_one_element(racing, size, step):
     @nd.kernel
     def kernel(out, a, b):
         i = nd.global_id(0)
-        if i == a or i == b:
+        if i in (a, b):
             out[0] = 1  # race
 
     with expect(kernel, True) as found:
@@ -364,3 +367,58 @@ def test_launches_are_ordered_and_the_queue_stays_usable(racing):
     for shift in range(5):
         kernel(values, shift, 1, global_size=64)
     assert set(values.numpy()) == {5}
+
+
+@pytest.mark.parametrize("space", ["global", "local"])
+def test_random_programs_agree_with_a_plain_model(racing, space):
+    """Each step has at most one access per item, then maybe a barrier. Each kind of access has a line of its own."""
+
+    @nd.kernel
+    def kernel(shared, kinds, places, barriers, out):
+        cells, i = shared if space == "global" else nd.local_array(2, np.int32), nd.global_id(0)
+        for step in range(len(barriers)):
+            kind, place = kinds[step, i], places[step, i]
+            if kind == 1:
+                out[i] = cells[place]
+            elif kind == 2:
+                cells[place] = 1
+            elif kind == 3:
+                nd.atomic.add(cells, place, 1)
+            if barriers[step] == 1:
+                nd.sub_group.barrier()
+            elif barriers[step] == 2:
+                nd.barrier()
+
+    def races(first, second, barriers):
+        (early, a, kind, place), (late, b, other_kind, other_place) = first, second
+        distance = 0 if a == b else 1 if a // 32 == b // 32 else 2 if a // 64 == b // 64 else 3
+        is_shared = place == other_place and (space == "global" or distance < 3)
+        return is_shared and (kind != other_kind or kind == 2) and distance > max(barriers[early:late], default=0)
+
+    random, outcomes = np.random.default_rng(6), []
+    for _ in range(300):
+        kinds, places, barriers = np.zeros((4, 128), int), random.integers(0, 2, (4, 128)), random.integers(0, 3, 4)
+        items = random.choice([0, 1, 31, 32, 63, 64, 127][: random.integers(2, 8)], 5)
+        kinds[random.integers(0, 4, 5), items] = random.choice([1, 1, 1, 2, 3], 5)
+        accesses = [(step, i, kinds[step, i], places[step, i]) for step, i in zip(*np.nonzero(kinds), strict=True)]
+        outcomes.append(any(races(*pair, barriers) for pair in itertools.combinations(accesses, 2)))
+        arrays = np.zeros(2, np.int32), kinds, places, barriers, np.zeros(128, np.int32)
+        with pytest.raises(nd.SanitizerError) if outcomes[-1] else contextlib.nullcontext():
+            kernel(*arrays, num_groups=2, local_size=64, queue=racing)
+    assert 50 < sum(outcomes) < 250
+
+
+def test_a_shadow_that_does_not_fit_is_refused(racing, monkeypatch):
+    @nd.kernel
+    def kernel(values):
+        values[nd.global_id(0)] = 1
+
+    def allocate(nbytes, *more):
+        if nbytes >= values.nbytes:
+            raise nd.OutOfMemoryError("no room")
+        return real(nbytes, *more)
+
+    values, real = nd.zeros(1 << 20, np.int32, queue=racing), racing.device.adapter.allocate
+    monkeypatch.setattr(racing.device.adapter, "allocate", allocate)
+    with pytest.raises(nd.OutOfMemoryError, match="shadow memory"):
+        kernel(values, global_size=1).wait()

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-
-import ndrange as nd
 from sanitize import race_support
 from sanitize.race_support import expect
+
+import ndrange as nd
 
 racing = race_support.racing
 
@@ -89,6 +89,24 @@ CUDA = {
             atomicExch(&account->lock, 0);
             done = true;
           }
+        }""",
+    "a loop of compare-and-swap that starts with a plain read": """
+        __global__ void test(int *out, int bad) {
+          float old = *(float *)out, assumed;
+          do {
+            assumed = old;
+            old = __int_as_float(atomicCAS(out, __float_as_int(assumed), __float_as_int(assumed + 1)));  // race
+          } while (old != assumed);
+          if (bad) out[1 + blockIdx.x * 64 + threadIdx.x] = out[0];  // race
+        }""",
+    "tiles of a warp": """
+        #include <cooperative_groups.h>
+        __global__ void test(int *out, int bad) {
+          __shared__ int cell[64];
+          auto tile = cooperative_groups::tiled_partition<16>(cooperative_groups::this_thread_block());
+          cell[threadIdx.x] = 1;  // race
+          tile.sync();
+          out[blockIdx.x * 64 + threadIdx.x] = cell[threadIdx.x ^ (15 + bad)];  // race
         }""",
     "memory that is freed and given out again": """
         __global__ void test(int *out, int bad) {

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from sanitize.race_support import marked
 
 import ndrange as nd
 from ndrange.sanitize.race import queues as history
-from sanitize.race_support import marked
 
 
 @pytest.fixture

@@ -81,7 +81,7 @@ class Subject:
         builder.jump(edge.block)
         edge.block = first
 
-    def after(self, function: Function, value: Value) -> Builder:
+    def after(self, function: Function, value: Value | Function) -> Builder:
         """For straight-line code that runs as soon as `value` is defined. It is put in place by `settle`."""
         is_inner = value.op is not ops.ALLOCA if isinstance(value, Instr) else isinstance(value, Param)
         anchor = value if is_inner and value not in function.params else function

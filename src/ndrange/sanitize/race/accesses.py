@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from ndrange.analysis.pointers import base_of
 from ndrange.ir import Block, Const, Function, Instr, Value, Variable, ops
 from ndrange.ir.graph import Graph
-from ndrange.ir.nodes import made_by
 from ndrange.sanitize.checked import TABLE
+from ndrange.sanitize.race.idioms import first_guesses, observed_updates, overwritten_loads
 from ndrange.sanitize.race.model import DEVICE, GROUP, ITEM, REACH, VARIABLES, Kind, Source, Variant
 from ndrange.sanitize.subject import Subject, access_size
 
@@ -31,6 +31,10 @@ class Access:
     @property
     def kind(self) -> Kind:
         return self.source.kind
+
+    @property
+    def is_atomic(self) -> bool:
+        return "order" in self.instr.attrs
 
     @property
     def size(self) -> int | None:
@@ -115,7 +119,8 @@ def _accesses(subject: Subject, function: Function, trusted: Collection[str]) ->
     barriers = [instr for instr in function.instrs() if instr.op is ops.BARRIER and instr in subject.original]
     bits = {barrier: 2 << number for number, barrier in enumerate(barriers)} if function is subject.kernel else {}
     starts = _phases(graph, bits, 1 if function is subject.kernel else _ANY_TIME)
-    observed, overwritten = _observed(graph), _overwritten(graph, subject.original)
+    observed, overwritten = observed_updates(graph), overwritten_loads(graph, subject.original)
+    guesses = first_guesses(graph)
     for block in graph.order:
         phases = starts[block]
         for instr in block.instrs:
@@ -125,7 +130,7 @@ def _accesses(subject: Subject, function: Function, trusted: Collection[str]) ->
                 roots = {root for root in candidates if regions.roots[root].kind in ("global", "local")}
                 is_trusted = isinstance(base := base_of(pointer), Variable) and base.name in trusted
                 if roots and not is_trusted and instr not in overwritten:
-                    source = _source(instr, pointer, writes)
+                    source = _source(instr, pointer, writes, instr in guesses)
                     yield Access(instr, pointer, source, roots, roots != candidates, phases, pointer in observed[block])
 
 
@@ -143,45 +148,7 @@ def _phases(graph: Graph, bits: dict[Instr, int], first: int) -> dict[Block, int
     return starts
 
 
-def _source(instr: Instr, pointer: Value, writes: bool) -> Source:
-    reach = REACH[instr.attrs["scope"]] if "scope" in instr.attrs else ITEM
+def _source(instr: Instr, pointer: Value, writes: bool, is_guess: bool) -> Source:
+    reach = REACH[instr.attrs["scope"]] if "scope" in instr.attrs else DEVICE if is_guess else ITEM
     reach = DEVICE if reach == GROUP and pointer.type.space == "local" else reach
     return Source(instr.location, Kind(writes, reach), bool(instr.attrs.get("volatile")))
-
-
-def _observed(graph: Graph) -> dict[Block, frozenset[Value]]:
-    """For each block, the addresses of the atomic updates whose results decide that it runs."""
-    observed = {graph.order[0]: frozenset[Value]()}
-    for block in graph.order[1:]:
-        observed[block] = observed[graph.dominator[block]]
-        branch = graph.dominator[block].terminator
-        if len(graph.incoming[block]) == 1 and branch.op is ops.BRANCH:
-            observed[block] |= _compared_updates(branch.args[0], branch.edges[0].block is block)
-    return observed
-
-
-def _compared_updates(test: Value, outcome: bool) -> set[Value]:
-    """The addresses of the updates whose results must have one value for `test` to come out so."""
-    if made_by(test, ops.AND if outcome else ops.OR):
-        return _compared_updates(test.args[0], outcome) | _compared_updates(test.args[1], outcome)
-    sides = list(test.args) if made_by(test, ops.EQ if outcome else ops.NE) else []
-    for side in sides:
-        if made_by(side, ops.ADD, ops.SUB, ops.SEXT, ops.ZEXT, ops.TRUNC):
-            sides += side.args
-    return {side.args[0] for side in sides if made_by(side, ops.ATOMIC_UPDATE, ops.ATOMIC_CAS)}
-
-
-def _overwritten(graph: Graph, original: set[Instr]) -> set[Instr]:
-    """The loads in statements such as `a[i] += x`. What races with one races with the store on the same line too."""
-    found = set()
-    for block in graph.order:
-        loads: dict[Value, Instr] = {}
-        for instr in filter(original.__contains__, block.instrs):
-            if instr.op is ops.LOAD:
-                loads[instr.args[0]] = instr
-            elif instr.op is ops.STORE and (load := loads.get(instr.args[0])) and load.type is instr.args[1].type:
-                lines = {each.location[:2] if each.location else None for each in (load, instr)}
-                found |= {load} if len(lines) == 1 else set()
-            elif instr.op.converges or instr.op is ops.CALL or "order" in instr.attrs:
-                loads.clear()
-    return found

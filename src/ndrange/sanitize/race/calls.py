@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ndrange.frontends.python import translate_function
-from ndrange.ir import Builder, Function, Instr, Param, Value, ops
+from ndrange.ir import POINTER, Builder, Function, Instr, Param, Value, ops
 from ndrange.sanitize.subject import Subject
 
 # A value, or a value and its NumPy code where that is not `i8`, or `u1` for what a pointer points to.
@@ -33,6 +33,11 @@ def _type_of(operand: Operand) -> str:
 
 def ends_item(subject: Subject, builder: Builder, instr: Instr) -> bool:
     return instr.op in (ops.RETURN, ops.UNREACHABLE) and builder.function is subject.kernel
+
+
+def group_memory(subject: Subject, builder: Builder, name: str, nbytes: int) -> Value:
+    """It comes with the launch's local memory, since a GPU allows far less in variables."""
+    return subject.word(builder, f"group {nbytes} {name}", POINTER["local"])
 
 
 def private_state(subject: Subject, size: int) -> dict[Function, Value]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ndrange.ir import I32, I64, Builder, Const, Instr, Location, Value, Variable, ops
-from ndrange.sanitize.race.calls import Operand, call, ends_item, private_state
+from ndrange.ir import I32, I64, Builder, Const, Instr, Location, Value, ops
+from ndrange.sanitize.race.calls import Operand, call, ends_item, group_memory, private_state
 from ndrange.sanitize.race.device import meetings, state
 from ndrange.sanitize.subject import Subject
 
 _NAMES_LANES = (ops.SHUFFLE, ops.BALLOT, ops.SUB_GROUP_BARRIER)
 _ALL_LANES = Const(I64, -1)
+_LANES_BYTES = meetings.MOST_SUB_GROUPS * meetings.LANES.itemsize
 
 
 class Divergence:
@@ -25,8 +26,6 @@ class Divergence:
         self.meetings: list[Location | None] = [instr.location for instr in self.numbers]
         self.compares_barriers, self.may_deadlock = len(barriers) > 1, bool(barriers and operations)
         self.states = private_state(subject, meetings.VISITOR.itemsize)
-        self.book = Variable("race_book", "local", 8, 4), "i4"
-        self.lanes = Variable("race_lanes", "local", meetings.MOST_SUB_GROUPS * meetings.LANES.itemsize, 8)
         self.leaders = self._find_leaders()
         self.present: dict[Instr, Value] = {}
 
@@ -34,14 +33,14 @@ class Divergence:
         """Return whether a barrier must follow."""
         self._call(builder, meetings.begin)
         if self.may_deadlock:
-            call(self.subject, builder, state.clear, (), self.lanes, Const(I64, self.lanes.size))
+            call(self.subject, builder, state.clear, (), self._lanes(builder), Const(I64, _LANES_BYTES))
         return self.may_deadlock
 
     def before(self, builder: Builder, instr: Instr) -> None:
         if instr.op is ops.BARRIER and self.compares_barriers:
-            self._call(builder, meetings.sign_in, self.book, Const(I32, self.numbers[instr]))
+            self._call(builder, meetings.sign_in, self._book(builder), Const(I32, self.numbers[instr]))
         if instr.op is ops.BARRIER and self.may_deadlock:
-            self._call(builder, meetings.park, self.lanes)
+            self._call(builder, meetings.park, self._lanes(builder))
         if self.leaders.get(instr) is instr:
             self._gather(builder, instr)
         if instr.op is ops.SHUFFLE:
@@ -50,17 +49,17 @@ class Divergence:
             site = self.subject.site(builder, "absent lane")
             self.subject.report_if(builder, is_absent, site, lambda: [lane, instr.args[0]])
         if self.may_deadlock and ends_item(self.subject, builder, instr):
-            call(self.subject, builder, meetings.leave, (), self.lanes)
+            call(self.subject, builder, meetings.leave, (), self._lanes(builder))
 
     def after(self, builder: Builder, instr: Instr) -> None:
         if instr.op is not ops.BARRIER:
             return
         if self.compares_barriers:
-            (other,) = self._call(builder, meetings.last_signed, self.book)
+            (other,) = self._call(builder, meetings.last_signed, self._book(builder))
             agrees = builder.emit(ops.EQ, other, Const(I32, self.numbers[instr]))
             self.subject.stop_unless(builder, agrees, self.subject.site(builder, "barrier"), [other])
         if self.may_deadlock:
-            self._stop_if_stuck(builder, *self._call(builder, meetings.unpark, self.lanes))
+            self._stop_if_stuck(builder, *self._call(builder, meetings.unpark, self._lanes(builder)))
         self._call(builder, meetings.next_barrier)
 
     def _gather(self, builder: Builder, instr: Instr) -> None:
@@ -70,7 +69,7 @@ class Divergence:
             subject.stop_unless(builder, is_named, subject.site(builder, "unnamed lane"), [mask])
         if self.may_deadlock:
             number = Const(I64, self.numbers[instr])
-            (stuck,) = self._call(builder, meetings.gather, self.lanes, (mask, "u8"), number)
+            (stuck,) = self._call(builder, meetings.gather, self._lanes(builder), (mask, "u8"), number)
             self._stop_if_stuck(builder, stuck, number)
         (self.present[instr],) = call(subject, builder, meetings.present_lanes, (), (mask, "u8"))
 
@@ -87,6 +86,12 @@ class Divergence:
                 if instr.op in _NAMES_LANES and instr in self.numbers:
                     leaders[instr] = firsts.setdefault(instr.args[0], instr)
         return leaders
+
+    def _book(self, builder: Builder) -> Operand:
+        return group_memory(self.subject, builder, "book", 8), "i4"
+
+    def _lanes(self, builder: Builder) -> Value:
+        return group_memory(self.subject, builder, "lanes", _LANES_BYTES)
 
     def _call(self, builder: Builder, function: Callable[..., Any], *operands: Operand) -> list[Value]:
         return call(self.subject, builder, function, (), self.states[builder.function], *operands)

@@ -48,7 +48,7 @@ class LaunchMemory:
         self.table_layout: Layout | None = None
         self._spans: dict[int, tuple[int, int, Layout]] = {}  # by root, the extent that holds its region
         self._table_roots: frozenset[int] = frozenset()
-        self._words = {"local_bytes": self.notes.static_shadow_bytes}
+        self._words: dict[str, int] = {"local_bytes": self.notes.static_shadow_bytes}
         self._kept: list[Shadow] = []
         for roots, layout in self.notes.families:
             self._place_local(roots, layout)
@@ -102,9 +102,11 @@ class LaunchMemory:
                 self._words[f"plane_bytes {root}"] = layout.plane_bytes(size, self.notes.model)
 
     def _new_word(self, name: str) -> int:
-        field, _, root = name.partition(" ")
-        if root:
-            return self.region_word(int(root), self.launch.regions[int(root)], field)
+        field, *operands = name.split()
+        if field == "group":
+            return self.launch.reserve_local(int(operands[0]))
+        if operands:
+            return self.region_word(root := int(operands[0]), self.launch.regions[root], field)
         if name == "local_shadow":
             return self.launch.reserve_local(self._words["local_bytes"])
         if name == "slots":

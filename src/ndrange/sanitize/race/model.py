@@ -133,6 +133,7 @@ class Probe(NamedTuple):
     in_one_granule: bool
     is_aligned: bool  # it starts where a granule does
     volatile: bool
+    is_contended: bool  # other groups may be kept in step with this one, and so reach a cell at the same instant
 
 
 class Notes(NamedTuple):

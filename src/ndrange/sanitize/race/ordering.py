@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from ndrange.ir import I64, POINTER, Builder, Const, Function, Instr, Op, Value, Variable, ops
+from ndrange.ir import I64, POINTER, Builder, Const, Function, Instr, Op, Value, ops
 from ndrange.sanitize.race.accesses import Access
-from ndrange.sanitize.race.calls import Operand, call, ends_item
+from ndrange.sanitize.race.calls import Operand, call, ends_item, group_memory
 from ndrange.sanitize.race.device import barriers, knowledge, state
-from ndrange.sanitize.race.model import GROUP, ITEM, REACH
+from ndrange.sanitize.race.model import GROUP, REACH
 from ndrange.sanitize.race.plan import Plan
 from ndrange.sanitize.regions import Companion, Root
 from ndrange.sanitize.subject import Subject
@@ -23,8 +23,7 @@ _RELEASES = ("release", "acq_rel", "seq_cst")
 class Ordering:
     def __init__(self, subject: Subject, plan: Plan, states: Mapping[Function, Value], accesses: list[Access]) -> None:
         self.subject, self.model, self.states = subject, plan.model, states
-        self.group = Variable("race_group", "local", state.group_bytes(self.model), 8)
-        self.atomics = {access.instr: access for access in accesses if access.kind.reach > ITEM and self.model.releases}
+        self.atomics = {access.instr: access for access in accesses if access.is_atomic and self.model.releases}
         self.start = Companion(subject.regions, I64, self._start_of).of
 
     def begin(self, builder: Builder) -> bool:
@@ -33,28 +32,28 @@ class Ordering:
         self._call(builder, state.begin_item)
         shares = (model.barriers and model.times_differ) or (model.sub_group_barriers and model.releases)
         if shares:
-            call(self.subject, builder, state.clear, (), self.group, Const(I64, self.group.size))
+            call(self.subject, builder, state.clear, (), self._group(builder), Const(I64, state.group_bytes(model)))
         return shares
 
     def before(self, builder: Builder, instr: Instr) -> None:
         model = self.model
         if model.barriers and (instr.op is ops.BARRIER or ends_item(self.subject, builder, instr)):
-            self._call(builder, barriers.before_barrier, self.group)
+            self._call(builder, barriers.before_barrier, self._group(builder))
         if (model.barriers or model.times_differ) and ends_item(self.subject, builder, instr):
             (is_late,) = self._call(builder, state.has_run_out_of_time)
             builder.location = self.subject.kernel.location
             self.subject.report_if(builder, is_late, self.subject.site(builder, "time"))
         elif instr.op is ENTER_GRID_BARRIER and model.barriers:
-            self._call(builder, barriers.before_grid_barrier, self.group, self._grid_times(builder))
+            self._call(builder, barriers.before_grid_barrier, self._group(builder), self._grid_times(builder))
         elif instr in self.atomics and instr.op is not ops.ATOMIC_LOAD:
             self._atomic(builder, knowledge.before_atomic, instr, _RELEASES)
 
     def after(self, builder: Builder, instr: Instr) -> None:
         model = self.model
         if instr.op is ops.BARRIER and model.barriers:
-            self._call(builder, barriers.after_barrier, self.group)
+            self._call(builder, barriers.after_barrier, self._group(builder))
         elif instr.op is ops.SUB_GROUP_BARRIER and model.sub_group_barriers:
-            self._call(builder, barriers.sub_group_barrier, self.group, (instr.args[0], "u8"))
+            self._call(builder, barriers.sub_group_barrier, self._group(builder), (instr.args[0], "u8"))
         elif instr.op is LEAVE_GRID_BARRIER and model.barriers:
             self._call(builder, barriers.after_grid_barrier, self._grid_times(builder))
         elif instr.op is ops.FENCE and model.releases:
@@ -68,6 +67,9 @@ class Ordering:
         self, builder: Builder, function: Callable[..., Any], *operands: Operand, fixed: tuple[Hashable, ...] = ()
     ) -> list[Value]:
         return call(self.subject, builder, function, (self.model, *fixed), self.states[builder.function], *operands)
+
+    def _group(self, builder: Builder) -> Value:
+        return group_memory(self.subject, builder, "times", state.group_bytes(self.model))
 
     def _grid_times(self, builder: Builder) -> Operand:
         return self.subject.word(builder, "grid_times", POINTER["global"]), "u4"

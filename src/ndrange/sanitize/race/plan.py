@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
+from ndrange.compiler.artifacts import Facts
 from ndrange.ir import Const, Instr, Location, ops
 from ndrange.sanitize.checked import TABLE
 from ndrange.sanitize.race.accesses import Access, Family
@@ -23,6 +24,7 @@ class Plan:
         self.roots = subject.regions.roots
         sites = [_sites(family) for family in families]
         self.model = _choose_model(subject, variant, instrs, accesses, families, sites)
+        self.groups_keep_step = _can_keep_step(instrs)
         self.sources: list[Source] = []
         self.layouts: dict[int, Layout] = {}
         self.families: list[frozenset[int]] = [frozenset(family.roots) for family in families]
@@ -61,6 +63,7 @@ class Plan:
                 in_one_granule=access.size is not None and 0 < access.size <= min(granule, access.align),
                 is_aligned=access.align >= granule,
                 volatile=access.source.volatile and self.model.releases,
+                is_contended=self.groups_keep_step and access.pointer.type.space != "local",
             )
             self.probes[access] = probe, numbers[_site_key(access.source)]
 
@@ -77,6 +80,12 @@ class Plan:
         other_bytes = _OTHER_LOCAL_USE * (self.static_local_bytes + variant.dynamic_bytes)
         needed = other_bytes + self.static_shadow_bytes + dynamic_shadow_bytes
         self.pooled = self.has_local and needed > variant.local_room
+
+
+def _can_keep_step(instrs: list[Instr]) -> bool:
+    """Whether a group can learn how far another has come."""
+    used = {value for instr in instrs for value in instr.uses()}
+    return any("order" in instr.attrs and instr in used and instr.args[0].type.space != "local" for instr in instrs)
 
 
 def _site_key(source: Source) -> object:
@@ -103,12 +112,13 @@ def _choose_model(
     watched = [access for family in families for access in family.accesses if access.rivals]
     if not watched:
         return Model(site_bits, shares=False, grouped=False, narrow=True)
-    atomics = [access for access in accesses if access.kind.reach > ITEM]
+    atomics = [access for access in accesses if access.is_atomic]
     ordered = [instr for instr in instrs if instr.op is ops.FENCE] + [access.instr for access in atomics]
     reaches = {REACH[instr.attrs["scope"]] for instr in ordered if instr.attrs["order"] != "relaxed"}
     is_scoped = any(access.kind.reach < DEVICE for access in atomics)
     masks = [instr.args[0] for instr in instrs if instr.op is ops.SUB_GROUP_BARRIER]
-    lanes = subject.kernel.signature and subject.kernel.signature.sub_group_size or 32
+    signature = subject.kernel.signature
+    lanes = (signature and signature.sub_group_size) or Facts().sub_group_size
     releases = bool(atomics and reaches)
     barriers = any(instr.op is ops.BARRIER for instr in instrs)
     is_local = any(subject.regions.roots[root].kind == "local" for access in watched for root in access.roots)

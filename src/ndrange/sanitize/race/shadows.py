@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ndrange.ir import I64, POINTER, Builder, Const, Function, Instr, Value, Variable, ops
+from ndrange.ir import I64, POINTER, Builder, Const, Function, Instr, Value, ops
 from ndrange.sanitize.checked import TABLE
 from ndrange.sanitize.race.accesses import Access
-from ndrange.sanitize.race.calls import call, ends_item
+from ndrange.sanitize.race.calls import call, ends_item, group_memory
 from ndrange.sanitize.race.device import cells, state
 from ndrange.sanitize.race.plan import Plan
 from ndrange.sanitize.regions import Companion, Root
@@ -22,7 +22,6 @@ class Shadows:
         self.subject, self.plan, self.states = subject, plan, states
         self.shadow = Companion(subject.regions, POINTER["generic"], self._shadow_of).of
         self.plane_bytes = Companion(subject.regions, I64, self._plane_bytes_of).of
-        self.tenancy = Variable("race_tenancy", "local", state.TENANCY.itemsize, 8)
         self.accesses: dict[Instr, list[Access]] = defaultdict(list)
         for access in plan.probes:
             self.accesses[access.instr].insert(0, access)  # a copy reads first
@@ -32,7 +31,9 @@ class Shadows:
         subject, plan = self.subject, self.plan
         if plan.pooled:
             pool = self._owners(builder), subject.word(builder, "slots"), subject.word(builder, "local_bytes")
-            call(subject, builder, state.claim_slot, (), self.states[builder.function], self.tenancy, *pool)
+            item, tenancy = self.states[builder.function], self._tenancy(builder)
+            (has_slot,) = call(subject, builder, state.claim_slot, (), item, tenancy, *pool)
+            builder.emit(ops.CHECK, has_slot, kind="assert", message="the launch has been stopped")
         if plan.has_local:
             is_static = all(plan.roots[root].size for root in plan.layouts if plan.roots[root].kind == "local")
             nbytes = Const(I64, plan.static_shadow_bytes) if is_static else subject.word(builder, "local_bytes")
@@ -52,7 +53,7 @@ class Shadows:
             else:
                 self._check(builder, access)
         if self.plan.pooled and ends_item(self.subject, builder, instr):
-            call(self.subject, builder, state.leave_slot, (), self.tenancy, self._owners(builder))
+            call(self.subject, builder, state.leave_slot, (), self._tenancy(builder), self._owners(builder))
 
     def _check(self, builder: Builder, access: Access) -> None:
         subject, pointer, item = self.subject, access.pointer, self.states[builder.function]
@@ -68,6 +69,9 @@ class Shadows:
         if probe.rivals:
             races = builder.emit(ops.NE, culprit, Const(I64, 0))
             subject.report_if(builder, races, subject.site(builder, "race", access.source), details)
+
+    def _tenancy(self, builder: Builder) -> Value:
+        return group_memory(self.subject, builder, "tenancy", state.TENANCY.itemsize)
 
     def _owners(self, builder: Builder) -> tuple[Value, str]:
         return self.subject.word(builder, "owners", _GLOBAL), "u4"

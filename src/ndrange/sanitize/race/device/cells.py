@@ -40,7 +40,7 @@ def _visit(model: Model, probe: Probe, item: Any, cell: Pointer, plane_bytes: An
     if not probe.is_watched:
         own[0] = mine
         return culprit, first_source
-    before = _swap(own, mine) if kind.is_exclusive else _join(model, item, own, mine)
+    before = _swap(probe, own, mine) if kind.is_exclusive else _join(model, probe, item, own, mine)
     for index in probe.rivals:
         rival, other = probe.layout.planes[index], pointer(cell + index * plane_bytes, model.word)
         record = before if index == probe.plane else peek(other + _after(before))
@@ -54,8 +54,13 @@ def _after(record: Any) -> Any:
     return 0 if has_feature("serial_groups") else int(~record == 0)
 
 
-def _swap(cell: Pointer, mine: Any) -> Any:
-    if not has_feature("serial_groups"):
+def _needs_atomics(probe: Probe) -> bool:
+    """They would cost the CPU its vectors."""
+    return probe.is_contended or not has_feature("serial_groups")
+
+
+def _swap(probe: Probe, cell: Pointer, mine: Any) -> Any:
+    if _needs_atomics(probe):
         return nd.atomic.exchange(cell, 0, mine)
     before = cell[0]
     kept = _store(cell, mine)
@@ -69,14 +74,14 @@ def _store(cell: Pointer, record: Any) -> Any:
     return cell[0]
 
 
-def _join(model: Model, item: Any, cell: Pointer, mine: Any) -> Any:
+def _join(model: Model, probe: Probe, item: Any, cell: Pointer, mine: Any) -> Any:
     """Make the cell's record stand for `mine` too, and return the last one that it held before."""
     before = peek(cell)
     while (joined := _joined(model, item, before, mine)) != before:
-        if has_feature("serial_groups"):
-            found, expected = _store(cell, joined), joined
-        else:
+        if _needs_atomics(probe):
             found, expected = nd.atomic.compare_exchange(cell, 0, before, joined), before
+        else:
+            found, expected = _store(cell, joined), joined
         if found == expected:
             break
         before = found

@@ -13,7 +13,7 @@ from ndrange import language as nd
 from ndrange.language.primitives import Pointer, field_pointer, has_feature, op, pointer
 from ndrange.library.collectives import ALL_LANES, lane
 from ndrange.sanitize.race.device.barriers import existing_lanes
-from ndrange.sanitize.race.device.state import view
+from ndrange.sanitize.race.device.state import is_stopped, view
 
 VISITOR = np.dtype(
     [
@@ -55,7 +55,7 @@ def present_lanes(mask: Any) -> Any:
 def source_lane(present: Any, source: Any) -> tuple[Any, Any]:
     """The lane that a shuffle reads, and whether it is absent."""
     number = int(source) & nd.sub_group.size() - 1
-    return number, present >> number & 1 == 0
+    return number, present >> number & 1 == 0 and not is_stopped()
 
 
 def gather(state: Pointer, table: Pointer, mask: Any, number: Any) -> Any:

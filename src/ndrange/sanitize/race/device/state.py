@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ndrange import language as nd
+from ndrange.ir.abi import CONTROL
 from ndrange.language.primitives import Pointer, field_pointer, has_feature, op, pointer
 from ndrange.library.collectives import group_size, linear_local_id
 from ndrange.sanitize.race.model import DEVICE, GROUP, KNOWLEDGE, SUB_GROUP, Model
@@ -63,6 +64,11 @@ def peek(word: Pointer) -> Any:
     return nd.atomic.load(word, 0)
 
 
+def is_stopped() -> Any:
+    """After a fault, items leave without notice, and their absence is no finding."""
+    return peek(field_pointer(view(op("context", field="control"), CONTROL), "stop")) != 0
+
+
 def begin_item(model: Model, state: Pointer) -> None:
     op("fill", state, 0, ITEM_STATE.itemsize, align=8)
     item = view(state, ITEM_STATE)
@@ -117,18 +123,22 @@ def clear(memory: Pointer, nbytes: Any) -> None:
             words[start + linear_local_id()] = 0
 
 
-def claim_slot(state: Pointer, tenancy: Pointer, owners: Pointer, slots: Any, slot_bytes: Any) -> None:
-    """Find room in the pool for the shadow of the group's local memory. It has more slots than groups run at once."""
+def claim_slot(state: Pointer, tenancy: Pointer, owners: Pointer, slots: Any, slot_bytes: Any) -> Any:
+    """Find room in the pool for the shadow of the group's local memory, and return whether there was any.
+
+    It has more slots than groups run at once, but one that ends in a fault never gives its own back.
+    """
     shared = view(tenancy, TENANCY)
     if linear_local_id() == 0:
-        slot = group_number() % slots
-        for _ in range(slots):
+        slot, shared.living = group_number() % slots, 0
+        while not is_stopped():
             if nd.atomic.compare_exchange(owners, slot, 0, 1, order="acquire") == 0:
+                shared.slot, shared.living = slot, group_size()
                 break
             slot = slot + 1 if slot + 1 < slots else 0
-        shared.slot, shared.living = slot, group_size()
     nd.barrier()
     view(state, ITEM_STATE).slot = np.uint64(shared.slot) * np.uint64(slot_bytes)
+    return shared.living != 0
 
 
 def slot_of(state: Pointer, pool: Pointer) -> Pointer:
