@@ -18,10 +18,11 @@ from ndrange.conformance.known import Crash
 def run_checks(checks: Sequence[Check], device: nd.Device, seconds: float) -> Iterator[tuple[Check, Result]]:
     """Each check has `seconds` to end."""
     waiting = list(checks)
+    environment = {"NDRANGE_SUPPRESSIONS": os.path.join(os.path.dirname(__file__), "suppressions.txt"), **os.environ}
     while waiting:
         command = [sys.executable, "-m", __name__, device.name, str(seconds), *(check.name for check in waiting)]
         with tempfile.TemporaryFile() as log:
-            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as child:
+            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=environment) as child:
                 assert child.stdout is not None
                 for line in child.stdout:
                     yield waiting.pop(0), Result(*json.loads(line))

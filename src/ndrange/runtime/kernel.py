@@ -86,7 +86,13 @@ class Kernel(Portable, Resource):
         values = (*arguments, *(value for name, value in keywords.items() if name not in LAUNCH_KEYWORDS))
         queue, others = _choose_queue(keywords.get("queue"), values)
         wait_for = checked_events(keywords.get("wait_for") or ())
-        command = self.prepare(arguments, keywords, queue)
+        layers = queue.context.layers
+        command = (layers[0].prepare if len(layers) == 1 else Kernel.prepare)(self, arguments, keywords, queue)
+        may_move = keywords.get("queue") is None and isinstance(command, Launch) and command.has_only_loans
+        if may_move and (guest := foreign.guest_queue(_arrays(values), queue)):
+            command = self.prepare(arguments, keywords, guest)
+            assert isinstance(command, Launch)
+            command.in_place_of, queue = queue, guest
         if others:
             wait_for = (*wait_for, *(Event.now(other) for other in others if not other.open_channel().recording))
         event = queue.submit(command, wait_for)
@@ -111,6 +117,10 @@ class Kernel(Portable, Resource):
             command = Launch(self.name, binding, geometry, queue)
         command.origin = self, {name: keywords[name] for name in keywords.keys() & _GEOMETRY_KEYWORDS}
         return command
+
+    def fixed_code(self) -> Code | None:
+        """That of every launch; None where it follows from the arguments, as a Python kernel's does."""
+        return self._open_binder().describe(None, (1, 1, 1)) if self.signature.arguments else None
 
     def specialize(self, /, *arguments: Any, **named: Any) -> Kernel:
         """Translate for these arguments without a launch, so that `info` can describe the result."""

@@ -12,10 +12,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ndrange.adapters.protocol import Stream
-from ndrange.compiler.artifacts import MANY_ITEMS, Facts, Size
+from ndrange.compiler.artifacts import MANY_ITEMS, WIDEST_SHORT_ROW, Facts, Size
 from ndrange.errors import UnsupportedError
 from ndrange.ir import abi
 from ndrange.runtime.allocation import Allocation
+from ndrange.runtime.allocation import Loan
 from ndrange.runtime.array import Array
 from ndrange.runtime.channel import Channel
 from ndrange.runtime.code import Binding, Code, Variant, check_local_memory
@@ -54,6 +55,8 @@ def total_local_memory(variant: Variant, dynamic: int) -> int:
 class Launch(Command):
     """Made only if nothing is wrong with it, so that a refusal leaves all memory as it was."""
 
+    in_place_of: Queue | None = None  # the default queue, if the launch is a guest on another library's stream
+
     def __init__(self, name: str, binding: Binding, geometry: Geometry, queue: Queue) -> None:
         self.name, self.binding, self.geometry, self.queue = name, binding, geometry, queue
         self.device: Device = queue.device
@@ -68,11 +71,18 @@ class Launch(Command):
             raise NeedsCooperation("the kernel has a grid barrier, so launch it with `cooperative=True`")
         self.stages = make_stages(binding.pointers, queue)
         self._addresses = self._place_pointers()
-        if not queue.context.sanitizers:  # they choose the code each time that it runs
+        self.is_checked = bool(queue.context.sanitizers)
+        if not self.is_checked:  # the sanitizers choose the code each time that it runs
             self.specialize()
         stream, variables = queue.open_channel().stream, binding.code.variables.address(queue)
         header = (*geometry.global_size, *geometry.offset, stream.control, stream.report, variables)
         _HEADER.pack_into(binding.block, 0, *header)
+
+    @property
+    def has_only_loans(self) -> bool:
+        """Whether all the memory that it can reach is other libraries'."""
+        all_lent = all(isinstance(allocation.memory, Loan) for allocation in self.allocations)
+        return all_lent and not (self.blocking or self.follows_pointers or self.binding.code.variables.block.size)
 
     def specialize(self, more_addresses: Sequence[int] = ()) -> None:
         """Choose the variant. `more_addresses` are those of pointer parameters that are not among the binding's."""
@@ -116,12 +126,14 @@ class Launch(Command):
         any_groups = not needs_groups and (geometry.picked or self.device.kind == "cpu")
         self.is_disjoint = not any((writes or others) and overlap(a, b) for (a, writes), (b, others) in pairs)
         self.is_aligned = not any(address % FACT_ALIGNMENT for address in addresses)
+        width = geometry.global_size[0]
         return Facts(
             rank=geometry.rank,
             local_size=None if any_groups else geometry.local_size,
             sub_group_size=code.sub_group_size,
             has_offset=any(geometry.offset),
             small_ids=geometry.small_ids,
+            row_width=1 << (width - 1).bit_length() if any_groups and geometry.rank > 1 and width <= WIDEST_SHORT_ROW else 0,
             many_items=self.weighs_items and math.prod(geometry.global_size) >= MANY_ITEMS,
             disjoint=self.is_disjoint and not code.has_inner_pointers,
             aligned=self.is_aligned and not code.has_inner_pointers,
@@ -145,7 +157,7 @@ class Launch(Command):
         if groups > self.variant.function.resident_groups(local_memory):
             facts = dataclasses.replace(self.variant.facts, disjoint=False, aligned=False)
             self.variant = self.binding.code.variant(self.device, facts)
-        if groups > self.variant.function.resident_groups(local_memory) and self.queue.context.sanitizers:
+        if groups > self.variant.function.resident_groups(local_memory) and self.is_checked:
             # The limit that was promised is that of the unchecked kernel, which needs fewer registers.
             facts = dataclasses.replace(facts, groups_per_unit=-(-groups // self.device.properties.compute_units))
             self.variant = self.binding.code.variant(self.device, facts)

@@ -122,32 +122,29 @@ class Checker:
 
     def variant(self, launch: Launch, addresses: dict[int, int]) -> Variant:
         """`addresses` has the value of each pointer parameter to global memory."""
-        sizes = [region.size for region in launch.arguments.values()]
-        sizes += [block.size for block in self.known] if launch.follows_pointers else ()
-        interior = any(address != launch.arguments[at].start for at, address in addresses.items())
-        aligned = not any(region.start % COMMON_ALIGNMENT for region in launch.arguments.values())
-        bounds = Bounds(max(sizes, default=0) <= LARGEST_SMALL_REGION, interior, aligned)
+        largest = max((block.size for block in self.known), default=0) if launch.follows_pointers else 0
+        interior, starts = False, 0
+        for position, (_, start, size, _) in launch.arguments.items():
+            largest, interior, starts = max(largest, size), interior or addresses[position] != start, starts | start
+        bounds = Bounds(largest <= LARGEST_SMALL_REGION, interior, not starts % COMMON_ALIGNMENT)
         return bounds, tuple((name, sanitizer.variant(launch)) for name, sanitizer in self.sanitizers.items())
 
-    def word(self, launch: Launch, word: Word, addresses: dict[int, int]) -> int:
-        """Any but the framework's words of the whole launch."""
+    def word(self, launch: Launch, word: Word) -> int:
+        """One of a sanitizer's, or a column of the table."""
         if word.root is None:
             return self.sanitizers[word.sanitizer].launch_word(launch, word.name)
         if word.root == TABLE:
             return self._column(launch, word)
-        root, region = launch.checked.roots[word.root], launch.regions[word.root]
-        if root.kind == "local" and word.sanitizer:
+        region = launch.regions[word.root]
+        if launch.checked.roots[word.root].kind == "local":
             return self.sanitizers[word.sanitizer].region_word(launch, region, word.name)
-        return self._region_word(launch, word, addresses.get(root.parameter, region.start), region)  # type: ignore[arg-type]
+        return self._region_word(launch, word, region.start, region)
 
     def _region_word(self, launch: Launch, word: Word, address: int, region: Region) -> int:
-        block = region.block
-        if word.sanitizer:
-            is_live = block is not None and not (block.ended and not region.size)
-            return self.sanitizers[word.sanitizer].region_word(launch, region, word.name) if is_live else 0
-        if word.name == "serial":
-            return block.serial if block else NULL if address < NULL_BYTES else WILD
-        return {"first": address, "start": region.start, "size": region.size, "lead": address - region.start}[word.name]
+        if not word.sanitizer:
+            return plain_word(word.name, address, region)
+        is_live = region.block is not None and not (region.block.ended and not region.size)
+        return self.sanitizers[word.sanitizer].region_word(launch, region, word.name) if is_live else 0
 
     def table(self, launch: Launch) -> _Table:
         borrowed = [r.block for r in launch.arguments.values() if r.block and r.block.is_borrowed]
@@ -168,6 +165,13 @@ class Checker:
             launch.queue.write(column.address, cells.tobytes())
         launch.state.setdefault("columns", []).append(table.columns[key])
         return table.columns[key].address
+
+
+def plain_word(name: str, address: int, region: Region) -> int:
+    """One of the framework's own, for a pointer at `address`."""
+    if name == "serial":
+        return region.block.serial if region.block else NULL if address < NULL_BYTES else WILD
+    return {"first": address, "start": region.start, "size": region.size, "lead": address - region.start}[name]
 
 
 def place_in_launch(finding: Finding, launch: Launch, work_item: Size) -> Finding:

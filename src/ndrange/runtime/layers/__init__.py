@@ -10,8 +10,8 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ndrange.runtime.allocation import Allocation
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ndrange.runtime.commands import Command
     from ndrange.runtime.event import Event
     from ndrange.runtime.geometry import Geometry
+    from ndrange.runtime.kernel import Kernel
     from ndrange.runtime.pool import Block
     from ndrange.runtime.queue import Queue
     from ndrange.runtime.resource import Resource
@@ -54,6 +55,10 @@ class Layer:
 
     def misused(self, finding: Finding) -> None:
         """A program's call was refused for a bad pointer."""
+
+    def prepare(self, kernel: Kernel, arguments: tuple[Any, ...], keywords: Mapping[str, Any], queue: Queue) -> Command:
+        """The command for a call. Only a context's sole layer is asked, since others would not know its commands."""
+        return kernel.prepare(arguments, keywords, queue)
 
     def bind(self, binding: Binding, geometry: Geometry, queue: Queue) -> Binding:
         """What to launch for these checked arguments. It is asked before the code is compiled, and once for a graph."""

@@ -7,14 +7,17 @@ from __future__ import annotations
 
 import gc
 import threading
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ndrange.adapters.protocol import Stream
 from ndrange.ir import Location
 from ndrange.runtime import pool
 from ndrange.runtime.allocation import Allocation
+from ndrange.runtime.array import Array
 from ndrange.runtime.channel import Channel
+from ndrange.runtime.code import recall
 from ndrange.runtime.commands import Command, Copy, Fill
 from ndrange.runtime.context import Context
 from ndrange.runtime.launch import Launch
@@ -22,6 +25,7 @@ from ndrange.runtime.layers import Layer
 from ndrange.runtime.layers.sanitize.launch import CheckedLaunch
 from ndrange.runtime.layers.sanitize.memory import Ledger
 from ndrange.runtime.layers.sanitize.queue import CheckedQueue, Queues
+from ndrange.runtime.layers.sanitize.recipe import Recipe, call_key
 from ndrange.runtime.layers.sites import call_site
 from ndrange.runtime.queue import Queue
 from ndrange.runtime.resource import Resource
@@ -32,6 +36,9 @@ from ndrange.sanitize.report import as_error
 
 if TYPE_CHECKING:
     from ndrange.runtime.event import Event
+    from ndrange.runtime.kernel import Kernel
+
+MOST_RECIPES = 16  # of one kernel; and a queue remembers those of as many kernels
 
 Stamp = list[object]  # what each sanitizer's `event` gave; empty until the command has reached the stream
 
@@ -106,6 +113,26 @@ class Sanitize(Layer):
         with self.lock:
             self.checker.report(finding)
 
+    def prepare(self, kernel: Kernel, arguments: tuple[Any, ...], keywords: Mapping[str, Any], queue: Queue) -> Command:
+        """A call that has been made before need not be checked and taken apart again."""
+        code, key = kernel.fixed_code(), call_key(arguments, keywords)
+        if code is None or key is None or queue.open_channel().recording is not None:
+            return kernel.prepare(arguments, keywords, queue)
+        arrays = [value for value in (*arguments, *keywords.values()) if type(value) is Array]
+        with self.lock:
+            own = self.queues.of(queue)
+            recipes = recall(own.recipes, code, dict, MOST_RECIPES)
+            self.ledger.settle()
+            if (known := recipes.get(key)) and all(reference() is not None for reference in known[1]):
+                return CheckedLaunch(known[0], [array.allocation for array in arrays], own, _locate())
+        if not isinstance(launch := kernel.prepare(arguments, keywords, queue), Launch) or launch.has_only_loans:
+            return launch
+        with self.lock:
+            if (recipe := Recipe(launch, queue, self.ledger)).lasts:
+                recipes.pop(key, None)
+                recall(recipes, key, lambda: (recipe, list(map(weakref.ref, arrays))), MOST_RECIPES)
+            return CheckedLaunch(recipe, launch.allocations, own, _locate())
+
     def submit(
         self,
         queue: Queue,
@@ -113,13 +140,14 @@ class Sanitize(Layer):
         wait_for: Sequence[Event],
         proceed: Callable[[Command, Sequence[Event]], Event],
     ) -> Event:
-        stamp, location, spans = Stamp(), _locate(), None
+        stamp, spans = Stamp(), None
+        location = None if isinstance(command, CheckedLaunch) else _locate()
         earlier = [vars(event).get("stamp", ()) for event in wait_for]
         with self.lock:
             own = self.queues.of(queue)
             self.ledger.settle()
             if isinstance(command, Launch):
-                command = CheckedLaunch(command, queue, own, self.ledger, location)
+                command = CheckedLaunch(Recipe(command, queue, self.ledger), command.allocations, own, location)
             elif isinstance(command, Copy | Fill) and command.nbytes:
                 spans = self.ledger.spans(command)
 

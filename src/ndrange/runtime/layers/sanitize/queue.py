@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,10 @@ import numpy as np
 from ndrange.errors import KernelError, OutOfMemoryError, SanitizerError
 from ndrange.ir import abi
 from ndrange.runtime.allocation import Memory
+from ndrange.runtime.array import Array
 from ndrange.runtime.channel import Channel
+from ndrange.runtime.code import Code
+from ndrange.runtime.layers.sanitize.recipe import Recipe
 from ndrange.runtime.layout import address_of
 from ndrange.runtime.pool import Token
 from ndrange.runtime.position import Position
@@ -82,6 +85,8 @@ class CheckedQueue(Report):
         self.queues, self.checker, self.token, self.user = queues, queues.checker, channel.token, weakref.ref(queue)
         self.is_cpu, self.local_memory_bytes = queue.device.kind == "cpu", queue.device.properties.local_memory_bytes
         self.compute_units = queue.device.properties.compute_units
+        # By kernel and call, the recipe and the arrays that it is for.
+        self.recipes: dict[Code, dict[Hashable, tuple[Recipe, list[weakref.ref[Array]]]]] = {}
         self.stamp: list[object] = []
         self.launches: list[Launch] = []  # whose records have not been read
         self.shared: Position | None = None  # the end of the work that all queues must follow
@@ -180,7 +185,7 @@ class CheckedQueue(Report):
     def _explain_stop(self, stop: Fault, error: KernelError | None, launches: list[Launch]) -> KernelError | None:
         if stop.site.kind == "finding":
             first, number, *details = stop.details
-            launch = next(each for each in launches if each.state["first_site"] == first)
+            launch = next(each for each in launches if self.checker.first_site(each.checked) == first)
             self.checker.explain(
                 Record(launch.checked.sites[number], 1, stop.work_item, details, launch), is_fatal=True
             )
