@@ -97,12 +97,13 @@ def test_every_operation(case, chip):
 def test_math(case, chip):
     code, part = case
     domains = {each.name: each.domain for each in CASES}
-    pairs = {"sincos": code, "sincospi": code, "modf": code, "fract": code, "frexp": "i4", "lgamma_r": "i4"}
-    pairs["remquo"] = "i4"
+    domains |= dict.fromkeys(("remquo", "nextafter", "native_divide", "native_powr"), (None, None))
+    domains |= dict.fromkeys(("jn", "yn"), (range(9), None))
+    pairs = dict.fromkeys(("sincos", "sincospi", "modf", "fract"), code)
+    pairs |= dict.fromkeys(("frexp", "lgamma_r", "remquo"), "i4")
     jobs = []
     for name in library.__all__[part :: 4 if THOROUGH else 13]:
-        function = getattr(library, name)
-        domain = domains.get(name) or [None] * (1 + (name in ("remquo", "native_divide", "native_powr")))
+        function, domain = getattr(library, name), domains.get(name, [None])
         codes = [f"u{code[1]}"] if name == "nan" else ["i4" if isinstance(each, range) else code for each in domain]
         outputs = (code, pairs[name]) if name in pairs else (code,)
         jobs.append(
