@@ -11,9 +11,10 @@ from ndrange.errors import OutOfMemoryError
 from ndrange.ir.abi import align_up
 
 HUGE_PAGE = 2 << 20
+_ALIGNMENT = max(ALLOCATION_ALIGNMENT, 256)  # CUDA programs count on it
 # Arrays that start at one offset in a page fight for the same cache sets, and their loads wait for each other's stores.
 _STAGGER_FROM = 64 << 10
-_STAGGERS = itertools.cycle([step * (4096 + 5 * ALLOCATION_ALIGNMENT) for step in range(14)])
+_STAGGERS = itertools.cycle([step * (4096 + 5 * _ALIGNMENT) for step in range(14)])
 
 libc = ctypes.CDLL(None)
 libc.malloc.argtypes, libc.malloc.restype = [ctypes.c_size_t], ctypes.c_void_p
@@ -25,7 +26,7 @@ _blocks: dict[int, int] = {}  # what `malloc` gave, by the address handed out
 
 def allocate(nbytes: int) -> int:
     stagger = next(_STAGGERS) if nbytes >= _STAGGER_FROM else 0
-    alignment = HUGE_PAGE if nbytes >= HUGE_PAGE else ALLOCATION_ALIGNMENT
+    alignment = HUGE_PAGE if nbytes >= HUGE_PAGE else _ALIGNMENT
     span = align_up(stagger + nbytes, alignment)
     block = libc.malloc(span + alignment)
     if not block:
