@@ -112,22 +112,17 @@ def _device_side(recipe: Recipe, source: _Source) -> Program:
 
 
 def _resolved(programs: dict[int, Program]) -> dict[int, Program]:
-    """Each file is a program of its own, unless one uses the device code of another, as `-rdc=true` allows."""
+    """Each file is a program of its own, unless one is incomplete."""
+    units = {number: program.unit for number, program in programs.items()}
 
-    def is_complete(program: Program) -> bool:
-        from ndrange.compiler.linker import require_resolved
+    def link() -> list[cached.Unit]:
+        from ndrange.compat.programs.linking import is_complete, link_units
 
-        try:
-            require_resolved(program.unit.module)
-        except CompileError:
-            return False
-        return True
+        files = [program.file for program in programs.values()]
+        return [] if all(map(is_complete, units.values())) else [link_units(units, files)]
 
-    if all(
-        cache.remember(functools.partial(is_complete, each), "complete", each.unit.digest) for each in programs.values()
-    ):
-        return programs
-    return dict.fromkeys(programs, Program.link(programs.values()))
+    linked = cache.remember(link, "linked", {number: unit.digest for number, unit in units.items()})
+    return dict.fromkeys(programs, Program(lambda _: (linked[0], ""), "cuda", "<linked>")) if linked else programs
 
 
 def _shim() -> bytes:

@@ -219,7 +219,7 @@ extern "C" {
 }
 
 void *ndrange_call_site() { return thread.site; }
-void ndrange_set_lasting_error(cudaError_t error) { lasting_error = error; }
+void ndrange_set_lasting_error(cudaError_t error) { thread.last_error = lasting_error = error; }
 
 // glibc has these in a static library.
 int atexit(Hook function) noexcept { return __cxa_atexit(function, nullptr, __dso_handle); }
@@ -233,6 +233,7 @@ struct DeviceCode {
     const char *number;
 };
 Word __cudaRegisterFatBinary(const DeviceCode *code) { return atol(code->number); }
+void ndrange_register_linked(void (*register_all)(Word), const DeviceCode *code) { register_all(atol(code->number)); }
 void __cudaRegisterFatBinaryEnd(Word) {}
 void __cudaUnregisterFatBinary(Word) {}
 void __cudaRegisterFunction(Word program, const void *kernel, const char *symbol) {

@@ -35,6 +35,8 @@ _DIALECTS = {
         "-Wno-error=int-conversion", "-Wno-error=incompatible-pointer-types", "-Wno-error=return-mismatch",
     ),
 }  # fmt: skip
+_RELOCATABLE = re.compile(r"-(dc|fgpu-rdc|(rdc|relocatable-device-code)[= ]true)( |$)")
+_REGISTRATION = re.compile(rb"__cudaRegisterLinkedBinary__nv_[0-9a-f]+")  # which clang calls for such a file
 _FOR_THE_DEVICE = ("-U__CUDA_ARCH__", "-D__CUDA_ARCH__=", "-fdenormal-fp-math")
 
 # The shim runs constructors and destructors itself, once it can reach Python, so the loader must not find them.
@@ -63,6 +65,7 @@ def compile_source(source: bytes, file: str, language: str, recipe: Recipe, numb
         print(number, file=device_code, flush=True)
         arguments = [*dialect.prelude(b"<<<"), *shared_arguments(), *getattr(dialect, "macros", ()), *options]
         sides = ["-aux-triple", "nvptx64-nvidia-cuda", "-fcuda-include-gpubinary", device_code.name]
+        sides += ["-fgpu-rdc", f"-cuid={number}"] * bool(_RELOCATABLE.search(recipe.options))
         return run_clang(source, file, [*sides, *arguments], product)
 
 
@@ -85,6 +88,8 @@ def link(objects: Sequence[tuple[str, bytes]], optional: Sequence[bytes], recipe
         command += ["-z", "norelro", "--wrap=exit", "-T", save("script", _SCRIPT.encode()), "-o", "program"]
         command += [save(f"{number}-{os.path.basename(name)}.o", code) for number, (name, code) in enumerate(objects)]
         command += ["--start-lib", *(save(f"{number}.o", code) for number, code in enumerate(optional)), "--end-lib"]
+        registrations = {name.decode() for _, code in objects for name in _REGISTRATION.findall(code)}
+        command += [f"--defsym={name}=ndrange_register_linked" for name in registrations]
         system = _system_libraries()
         command += [f"{flag}{path}" for path in recipe.library_folders for flag in ("-L", "-rpath=")]
         command += [*{f"-L{os.path.dirname(path)}" for path in system}, *(f"-l{name}" for name in recipe.libraries)]
@@ -92,7 +97,9 @@ def link(objects: Sequence[tuple[str, bytes]], optional: Sequence[bytes], recipe
             [*command, "--as-needed", *system], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True
         )
         if run.returncode:
-            log = re.sub(r"(?m)^ld\.lld: |^>>> {10,}.*\n", "", run.stderr.decode(errors="replace"))
+            log = re.sub(
+                r"(?m)^ld\.lld: |^>>> ( {10,}.*|referenced by \.source.*)\n", "", run.stderr.decode(errors="replace")
+            )
             raise CompileError(log.strip().replace("undefined hidden symbol", "undefined symbol"))
         with open(os.path.join(folder, "program"), "rb") as file:
             return file.read()

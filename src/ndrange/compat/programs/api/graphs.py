@@ -127,7 +127,8 @@ def cudaGraphClone(session: Session, result: int, handle: int) -> None:
 @api
 def cudaGraphDestroy(session: Session, handle: int) -> None:
     for node in _graph(session, handle).nodes:
-        session.handles.pop(node.handle, None)
+        if node.handle:
+            del session.handles[node.handle]
     del session.handles[handle]
 
 

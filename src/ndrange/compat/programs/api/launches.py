@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import re
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -160,12 +161,25 @@ def cudaLaunchCooperativeKernel(session: Session, *words: int) -> None:
 
 @always
 def register_kernel(session: Session, program: int, address: int, symbol: int) -> None:
-    session.kernels[address] = Entry(session.programs[program], load_text(symbol))
+    session.kernels[address] = Entry(*_find_symbol(session, program, symbol))
 
 
 @always
 def register_variable(session: Session, program: int, address: int, symbol: int, is_managed: int) -> None:
-    session.symbols.register(session.programs[program], address, load_text(symbol), bool(is_managed))
+    session.symbols.register(*_find_symbol(session, program, symbol), address, bool(is_managed))
+
+
+def _find_symbol(session: Session, number: int, address: int) -> tuple[Program, str]:
+    """See `linking`. With `-rdc=true`, clang marks the names of `static` things, and the device's side does not."""
+    program, symbol = (
+        session.programs[number],
+        re.sub(r"__(static|intern)__\w*$|\.(static|intern)\..*", "", load_text(address)),
+    )
+    numbered = f"{symbol}.{number}"
+    return (
+        program,
+        numbered if numbered in program.unit.kernels or numbered in program.unit.variables.places else symbol,
+    )
 
 
 @api

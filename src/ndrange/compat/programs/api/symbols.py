@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Symbols:
         """Its own, so that it waits for no stream."""
         return self._context.default_queue()
 
-    def register(self, program: Program, address: int, symbol: str, is_managed: bool) -> None:
+    def register(self, program: Program, symbol: str, address: int, is_managed: bool) -> None:
         if symbol in program.unit.variables.places:
             self._names[address] = program, symbol
             if is_managed:
@@ -42,7 +43,7 @@ class Symbols:
         if address not in self._blocks:
             require(address in self._names, Code.InvalidSymbol)
             program, symbol = self._names[address]
-            array = program.variable(symbol, queue=self._queue).reshape(-1).view(np.uint8)
+            array = program.variables.view(replace(program.unit.variables.places[symbol], dtype=None), self._queue)
             self._blocks[address] = self._addresses.add(array, "variable")
         return self._blocks[address]
 
