@@ -18,7 +18,7 @@ from ndrange.backends.llvm.gpu import (
 )
 from ndrange.backends.llvm.scalar import emit_body, emit_function
 from ndrange.backends.llvm.writer import Operand, integer, quoted, type_text
-from ndrange.ir import F32, Const, Function, Instr, Type, Undef, Value, ops
+from ndrange.ir import F16, F32, Const, Function, Instr, Type, Undef, Value, ops
 
 FEATURES = frozenset({"fma", "approx", "ptx"})
 WARP_SIZE = 32
@@ -43,7 +43,8 @@ class Options(KernelOptions):
 
 def emit_module(kernel: Function, callees: Sequence[Function], recorder: Function | None, options: Options) -> str:
     module, attributes = GpuModule(), _ATTRIBUTES
-    if kernel.signature and kernel.signature.flush_subnormals:
+    # LLVM would flush halves too, which the option does not allow; it does not oblige us to flush anything.
+    if kernel.signature and kernel.signature.flush_subnormals and not any(i.type is F16 for i in kernel.instrs()):
         attributes += FLUSH_SUBNORMALS
     for function in filter(None, (*callees, recorder)):
         # A call anywhere, even one that is never made, costs the whole kernel its uniform registers.
