@@ -196,6 +196,22 @@ def test_misaligned_vectors_and_half_a_vector_outside(queue):
         cuda(source)(data, out, 8, global_size=1)
 
 
+@pytest.mark.parametrize(("to", "at", "byte", "name"), [(2, 0, 0, "tile"), (0, 2, 0, "in"), (0, 0, 2, "bytes")])
+def test_casts_of_declared_arrays_must_be_aligned_too(queue, to, at, byte, name):
+    source = """struct __attribute__((packed)) Packed { char c; int i; };
+    __global__ void k(float *in, int to, int at, int byte) {
+        __shared__ float tile[8];
+        __shared__ char bytes[8];
+        __shared__ Packed packed[8];
+        *(float4 *)&tile[to] = *(float4 *)&in[at];
+        packed[to].i = *(int *)&bytes[byte] = 1;
+    }"""
+    data = nd.zeros(8, np.float32, queue=queue)
+    cuda(source)(data, 4, 4, 4, global_size=1).wait()
+    with finds(queue, "misaligned", f"`{name}`"):
+        cuda(source)(data, to, at, byte, global_size=1)
+
+
 def test_copies_fills_and_atomics_in_a_kernel(queue):
     source = """__global__ void k(int *a, int *b, int copied, int filled, int at) {
         memcpy(a, b, copied); memset(b, 0, filled); atomicAdd(a + at, 1);

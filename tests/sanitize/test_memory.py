@@ -121,6 +121,13 @@ def test_local_and_private_arrays_start_undefined_in_every_group(queue, which, n
     assert (found[0].count, found[0].locations[0].line) == (10, marked_line(ARRAYS))
 
 
+def test_a_finding_names_the_read_if_there_is_just_one(queue):
+    source = "kernel void k(global int *bad, global int *out) {\n int at = *bad & 1;\n out[at] = 1;\n}"
+    with finds(queue, "uninitialized", "an address") as found:
+        opencl(source)(undefined(queue, 1), np.zeros(2, np.int32), global_size=1)
+    assert [(at.line, at.role) for at in found[0].locations[:2]] == [(3, ""), (2, "read here")]
+
+
 def test_each_trip_has_a_new_variable(queue):
     source = (
         "kernel void k(global int *out, int n) { for (int i = 0; i < n; i++) { int x; if (!i) x = 1; out[i] = x; } }"
@@ -209,6 +216,18 @@ def test_the_host_may_read_padding(queue):
     describe(records, True, global_size=4)
     assert records.numpy().tolist() == [(1, 2.0)] * 4
     assert records.view(np.uint8).numpy()[0] == 1
+
+
+def test_padding_behind_an_untyped_pointer(queue):
+    source = """struct Padded { char c; double d; };
+    __global__ void k(void *p) { ((Padded *)p)[threadIdx.x] = {1, 2}; }
+    __global__ void dense(void *p) { ((int *)p)[threadIdx.x] = 1; }"""
+    records, numbers = undefined(queue, 64, np.uint8), undefined(queue, 64, np.uint8)
+    cuda(source)(records, num_groups=1, local_size=4)
+    assert records.numpy()[48] == 1
+    cuda(source, "dense")(numbers, num_groups=1, local_size=15)
+    with finds(queue, "uninitialized", "from offset 60"):
+        numbers.numpy()
 
 
 def test_without_a_type_only_short_holes_are_padding():

@@ -32,7 +32,7 @@ def check(
         if suppressions is not None:
             os.environ["NDRANGE_SUPPRESSIONS"] = os.path.abspath(suppressions)
         report.read_suppressions()
-        report.collectors.append(collector := report.Collector(json and os.path.abspath(json)))
+        report.collectors.append(collector := report.Collector(os.path.abspath(json) if json else None))
     if words[0].endswith(".py"):
         status = _run_script(Path(words[0]), [*words[1:], *program_arguments(context)], device)
         sys.exit(report.FINDINGS_STATUS if collector.conclude() else status)

@@ -168,7 +168,9 @@ LOAD = _op(
     "load", "pointer -> any", "align volatile? unchanging?", reads=True, doc="No item writes what is `unchanging`."
 )
 STORE = _op("store", "pointer any", "align volatile?")
-COPY = _op("copy", "pointer pointer i64", "align", doc="Target, source, bytes. The two may overlap.")
+COPY = _op(
+    "copy", "pointer pointer i64", "align sides?", doc="Target, source, bytes; may overlap. `sides` are their `align`s."
+)
 FILL = _op("fill", "pointer i8 i64", "align", doc="Target, byte, bytes.")
 
 ORDERS = ("relaxed", "acquire", "release", "acq_rel", "seq_cst")

@@ -225,6 +225,7 @@ _ATTRIBUTES: dict[str, Callable[[Any], bool]] = {
     "kind": _one_of(("index", "assert", "division", "finding")),
     "order": _one_of(ops.ORDERS),
     "returns": _tuple_of(Type),
+    "sides": _tuple_of(int),
     "scope": _one_of(ops.SCOPES),
     "space": _one_of(("global", "local", "private")),
     "style": _one_of(("python", "c")),

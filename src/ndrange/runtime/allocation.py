@@ -22,6 +22,10 @@ def _channels(*users: Iterable[Token]) -> list[Channel]:
     return [channel for token in set[Token]().union(*users) if (channel := token())]
 
 
+class FreedError(ValueError):
+    """An array is used after `free`."""
+
+
 class Memory:
     """One life of a block, which ends with the last reference."""
 
@@ -101,7 +105,7 @@ class Allocation:
         """A reference that keeps the memory, whatever another thread does."""
         memory = self.memory
         if memory is None:
-            raise ValueError("the array has been freed")
+            raise FreedError("the array has been freed")
         if self.context.closed:
             raise ValueError("the array's context is closed")
         return memory

@@ -144,7 +144,7 @@ class Record(NamedTuple):
     """What a site recorded. `count` covers all launches of the kernel on the queue since the last wait."""
 
     site: Site
-    count: int
+    count: int  # type: ignore[assignment]
     work_item: Size
     details: Sequence[int]
     launch: Launch

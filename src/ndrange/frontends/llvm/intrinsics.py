@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ndrange.frontends.builtins import Invocation, Operand, lower_builtin
 from ndrange.frontends.builtins.invocation import code_of, library_name
 from ndrange.frontends.builtins.memory import alignment_at
@@ -57,7 +59,9 @@ def lower_intrinsic(call: Call) -> list[Value] | None:
         target, source, size = call.arguments[:3]
         op, align = (ops.FILL, target.align) if "set" in name else (ops.COPY, min(target.align, source.align))
         nbytes = builder.resize(size.values[0], I64, signed=False)
-        builder.emit(op, *target.values, *source.values, nbytes, align=alignment_at(align))
+        sides = alignment_at(target.align), alignment_at(source.align)
+        extra: dict[str, Any] = {"sides": sides} if op is ops.COPY and sides[0] != sides[1] else {}
+        builder.emit(op, *target.values, *source.values, nbytes, align=alignment_at(align), **extra)
         return []
     if name in ("trap", "debugtrap"):
         builder.emit(ops.CHECK, FALSE, kind="assert", message="the kernel trapped")

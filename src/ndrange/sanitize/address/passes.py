@@ -9,27 +9,52 @@ share one check. A freed region has size zero.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import gcd
 from typing import NamedTuple
 
-from ndrange.analysis.pointers import base_and_offset, base_of
-from ndrange.ir import I64, Builder, Const, Function, Instr, Op, Value, make, ops
+from ndrange.analysis.pointers import addresses, base_and_offset, base_of
+from ndrange.ir import I64, Builder, Const, Function, Instr, Op, Value, Variable, make, ops
 from ndrange.ir.nodes import made_by
 from ndrange.sanitize.checked import COMMON_ALIGNMENT
 from ndrange.sanitize.regions import Companion, Root
 from ndrange.sanitize.subject import Subject, access_size
 
 _KEEP = Op("keep", ("any",), "void")
+_ALIGNED = Op("aligned", ("pointer",), "void", ("align", "size", "writes"))
+_WIDEST_ACCESS = 16
 _ZERO = Const(I64, 0)
 
 
 def mark(function: Function, is_library: bool) -> None:
-    """A read whose value is not used is still a read."""
+    """A read whose value is not used is still a read, and an access may need more alignment than it promises."""
     for block in function.blocks if not is_library else ():
+        block.instrs = [each for instr in block.instrs for each in (*_demands(instr), instr)]
         loads = [instr for instr in block.instrs if instr.op is ops.LOAD and instr.type.kind != "pointer"]
         block.instrs[-1:-1] = [make(_KEEP, load) for load in loads if not _is_plain_variable(load.args[0])]
+
+
+def _demands(instr: Instr) -> Iterator[Instr]:
+    """Clang promises only a declared array's own alignment for what is cast from it, and a copy the lesser of two."""
+    if instr.op not in (ops.LOAD, ops.STORE, ops.COPY) or not isinstance(size := access_size(instr), Const):
+        return
+    sides = instr.attrs.get("sides", (instr.attrs["align"],) * 2)
+    is_one_access = instr.op is not ops.COPY or size.bits == max(sides) <= _WIDEST_ACCESS
+    for position, pointer in enumerate(addresses(instr)):
+        align = size.bits if is_one_access and _is_local_element(pointer, size.bits) else sides[position]
+        if align > instr.attrs["align"] and not made_by(base_of(pointer), ops.ALLOCA):
+            writes = instr.op is not ops.LOAD and not position
+            yield make(_ALIGNED, pointer, location=instr.location, align=align, size=size.bits, writes=writes)
+
+
+def _is_local_element(pointer: Value, size: int) -> bool:
+    """Whether it is `&array[i]`, for a local array of numbers that are smaller than `size`."""
+    array = base_of(pointer)
+    if not (isinstance(array, Variable) and array.space == "local" and made_by(pointer, ops.PTR_ADD)):
+        return False
+    return [scale for _, scale in _as_sum(pointer.args[1]).terms] == [array.align] and array.align < size
 
 
 def _is_plain_variable(pointer: Value) -> bool:
@@ -40,7 +65,7 @@ def instrument(subject: Subject, checks_alignment: bool) -> None:
     subject.visit(_Checks(subject, checks_alignment).guard)
     for function in subject.functions:
         for block in function.blocks:
-            block.instrs = [instr for instr in block.instrs if instr.op is not _KEEP]
+            block.instrs = [instr for instr in block.instrs if instr.op not in (_KEEP, _ALIGNED)]
         _drop_unused_loads(function)
 
 
@@ -114,6 +139,10 @@ class _Checks:
         self.starts = [Companion(self.regions, I64, partial(self._start_of, is_wide)).of for is_wide in (False, True)]
 
     def guard(self, builder: Builder, instr: Instr) -> None:
+        if instr.op is _ALIGNED and self.checks_alignment:
+            pointer, (align, nbytes, writes) = instr.args[0], instr.attrs.values()
+            test = self._aligned(builder, pointer, align)
+            self._stop_unless(builder, test, pointer, Const(I64, nbytes), writes, (align, False))
         if not (accesses := self.subject.accesses(instr)):
             return
         size = access_size(instr)
@@ -126,10 +155,16 @@ class _Checks:
             tests = [self._inside(builder, pointer, size)]
             if self.checks_alignment and align > 1:
                 tests.append(self._aligned(builder, pointer, align))
-            site = self.subject.site(builder, "write" if writes else "read", (align, "order" in instr.attrs))
-            details = [*self.regions.place(builder, pointer), size]
             for test in tests:
-                self.subject.guards[self.subject.stop_unless(builder, test, site, details)] = instr
+                check = self._stop_unless(builder, test, pointer, size, writes, (align, "order" in instr.attrs))
+                self.subject.guards[check] = instr
+
+    def _stop_unless(
+        self, builder: Builder, test: Value, pointer: Value, size: Value, writes: bool, data: tuple[int, bool]
+    ) -> Instr:
+        """`data` is the alignment that is needed, and whether the access is atomic."""
+        site = self.subject.site(builder, "write" if writes else "read", data)
+        return self.subject.stop_unless(builder, test, site, [*self.regions.place(builder, pointer), size])
 
     def _inside(self, builder: Builder, pointer: Value, size: Value) -> Value:
         emit, offset, limit = builder.emit, self.regions.offset(builder, pointer), self.regions.size(builder, pointer)

@@ -33,3 +33,4 @@ class Notes(NamedTuple):
     origins: tuple[Origin, ...]  # the launch's word `origin N` is the tag of number N
     tracked: frozenset[int]  # the global roots that need a shadow
     spoiled: frozenset[int]  # those of them in which the kernel may store something undefined
+    scattered: frozenset[int]  # those that it may write otherwise than as arrays of numbers, and so leave padding in

@@ -29,7 +29,8 @@ class _State:
     shadow: Shadow | None = None
     tags: set[int] = field(default_factory=set)  # that may be in the shadow
     uses: int = 0  # while it was mixed
-    layout: tuple[int, np.dtype[Any] | None] | None = None  # where kernels saw its elements start, and their type
+    layout: tuple[int, np.dtype[Any]] | None = None  # where kernels saw its elements start, and their type
+    is_scattered: bool = False  # see `Notes`
     stored_at: Location | None = None  # where a kernel last stored something undefined in it
 
 
@@ -80,7 +81,7 @@ class MemorySanitizer(Sanitizer):
         """All of it is defined."""
         if _state(block).shadow:
             self.host.forget_words(block)
-        block.state["memory"] = _State("defined", layout=_state(block).layout)
+        block.state["memory"] = _State("defined")
 
     def exported(self, block: Block) -> None:
         self._forget(block)
@@ -104,6 +105,7 @@ class MemorySanitizer(Sanitizer):
                 queue.copy(self._shadow(target.block, queue, to), self._shadow(source.block, queue, at), source.size)
             state, other = _state(target.block), _state(source.block)
             state.status, state.tags, state.stored_at = "mixed", state.tags | other.tags, other.stored_at
+            state.is_scattered |= other.is_scattered
             if other.layout and not state.layout:
                 state.layout = other.layout[0] + target.start - source.start, other.layout[1]
             return
@@ -122,8 +124,9 @@ class MemorySanitizer(Sanitizer):
         tags = queue.read(self._shadow(span.block, queue, span.start), extent)
         if not tags.any():
             return None
-        is_typed = span.dtype is not None and span.dtype.names is not None
-        start, dtype = (span.start, span.dtype) if is_typed else state.layout or (span.start, np.dtype(np.uint8))
+        start, dtype = state.layout or (span.start, None if state.is_scattered else np.dtype(np.uint8))
+        if span.dtype is not None and span.dtype.itemsize > 1 and (span.dtype.names or dtype is None):
+            start, dtype = span.start, span.dtype
         undefined = undefined_data(tags, span.start - start, dtype)
         if span.rows > 1:
             undefined &= np.arange(extent) % span.pitch < span.size
@@ -172,14 +175,14 @@ class MemorySanitizer(Sanitizer):
     def before_launch(self, launch: Launch) -> None:
         notes: Notes = launch.checked.notes["memory"]
         for region in launch.arguments.values():
-            if region.block and (region.dtype is not None or not _state(region.block).layout):
+            if region.block and region.dtype is not None and region.dtype.itemsize > 1:  # bytes may stand for anything
                 _state(region.block).layout = region.start, region.dtype
         tags = {self._tag(origin) for origin in notes.origins}
         for block in self._blocks_of(launch, notes.tracked):
             self._shadow(block, launch.queue, block.address)
-            state = _state(block)
-            tags |= state.tags
-            state.layout = state.layout or (block.address, None)
+            tags |= _state(block).tags
+        for block in self._blocks_of(launch, notes.scattered):
+            _state(block).is_scattered = True
         for block in self._blocks_of(launch, notes.spoiled):
             _state(block).status = "mixed"
             _state(block).tags |= tags
@@ -203,9 +206,10 @@ class MemorySanitizer(Sanitizer):
     def explain(self, record: Record) -> Finding | None:
         site = record.site
         if site.what != "store":
-            origin = self._origin(record.details[0])
+            origin, read = self._origin(record.details[0]), site.data
+            read = None if read and site.location and read[:2] == site.location[:2] else read
             message = f"{site.what} depends on undefined data{_source_clause(origin)}"
-            return finding("uninitialized", message, site.location, *_origin_note(origin))
+            return finding("uninitialized", message, site.location, (read, "read here"), *_origin_note(origin))
         if (block := self.host.place(record).block) is None:
             return None
         _state(block).stored_at = site.location

@@ -15,7 +15,7 @@ def undefined_data(tags: NDArray[np.uint8], offset: int, dtype: np.dtype[Any] | 
 
     Where the type is not known, a hole counts as padding if it is short enough and follows defined bytes.
     """
-    undefined = tags != 0
+    undefined: NDArray[np.bool_] = tags != 0
     if dtype is not None:
         data = _data_bytes(dtype)
         return undefined if data.all() else undefined & np.resize(np.roll(data, -offset), len(tags))
@@ -23,7 +23,7 @@ def undefined_data(tags: NDArray[np.uint8], offset: int, dtype: np.dtype[Any] | 
     holes = edges[(edges[:, 0] > 0) & (edges[:, 1] - edges[:, 0] <= _LONGEST_PADDING)]
     steps = np.zeros(len(tags) + 1, np.int8)
     steps[holes[:, 0]], steps[holes[:, 1]] = 1, -1
-    return undefined & (steps.cumsum(dtype=np.int8)[:-1] == 0)
+    return undefined & ~steps.cumsum(dtype=np.int8)[:-1].astype(bool)
 
 
 def _data_bytes(dtype: np.dtype[Any]) -> NDArray[np.bool_]:

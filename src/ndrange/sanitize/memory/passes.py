@@ -6,6 +6,8 @@ After:   %v = load %p;  %s = load (shadow of %p);  report if %s != 0;  branch (s
 
 from __future__ import annotations
 
+from typing import Any
+
 from ndrange.analysis.pointers import base_of
 from ndrange.ir import (
     I1,
@@ -17,6 +19,7 @@ from ndrange.ir import (
     Const,
     Function,
     Instr,
+    Location,
     Op,
     Undef,
     Value,
@@ -74,7 +77,7 @@ def instrument(subject: Subject, undefined: Undefined) -> Notes:
         _remove_marks(function)
     roots, taint = subject.regions.roots, instrumenter.taint
     tracked = frozenset(number for number in taint.tracked if roots[number].kind == "global")
-    return Notes(tuple(instrumenter.origins), tracked, tracked & taint.spoiled)
+    return Notes(tuple(instrumenter.origins), tracked, tracked & taint.spoiled, tracked & taint.scattered)
 
 
 def _remove_marks(function: Function) -> None:
@@ -156,11 +159,11 @@ class _Instrumenter:
 
     def _use(self, builder: Builder, what: str, *values: Value) -> None:
         if any(value in self.taint.values for value in values):
-            self._report(builder, what, self.shadows.summary(builder, *values))
+            self._report(builder, what, self.shadows.summary(builder, *values), self.taint.only_read(values))
 
-    def _report(self, builder: Builder, what: str, shadow: Value) -> None:
+    def _report(self, builder: Builder, what: str, shadow: Value, read: Location | None = None) -> None:
         test = builder.emit(ops.NE, shadow, Const(shadow.type, 0))
-        self.subject.report_if(builder, test, self.subject.site(builder, what), lambda: [shadow])
+        self.subject.report_if(builder, test, self.subject.site(builder, what, read), lambda: [shadow])
 
     def _tag(self, builder: Builder, origin: Origin) -> Value:
         return self.subject.word(builder, f"origin {self.origins.setdefault(origin, len(self.origins))}", I32)
@@ -185,7 +188,7 @@ class _Instrumenter:
             self._spare_words[key] = entry.emit(ops.SPACE_CAST, word, type=_GENERIC)
         return builder.emit(ops.SELECT, is_absent, self._spare_words[key], address)
 
-    def _attributes(self, instr: Instr) -> dict[str, object]:
+    def _attributes(self, instr: Instr) -> dict[str, Any]:
         """The shadow of what other items may be changing is read and written just as often."""
         if "align" in instr.attrs:
             return {name: instr.attrs[name] for name in ("align", "volatile") if name in instr.attrs}

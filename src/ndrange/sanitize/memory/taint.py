@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from ndrange.analysis.pointers import WRITERS
-from ndrange.ir import I1, Const, Function, Instr, Value, ops
+from ndrange.ir import I1, Const, Function, Instr, Location, Value, ops
 from ndrange.ir.nodes import made_by
 from ndrange.sanitize.checked import TABLE
 from ndrange.sanitize.memory import VARIABLES, Undefined
@@ -15,6 +15,7 @@ from ndrange.sanitize.subject import Subject
 
 MOVES = frozenset({ops.BITCAST, ops.TRUNC, ops.ZEXT, ops.SEXT, ops.PTR_TO_INT, ops.INT_TO_PTR, ops.SPACE_CAST})
 _GLOBAL = "global"
+_LONGEST_SEARCH = 64
 
 
 def constant_shift(instr: Instr) -> int | None:
@@ -36,6 +37,7 @@ class Taint:
     def __init__(self, subject: Subject, undefined: Undefined) -> None:
         self.subject, self.regions, self.undefined = subject, subject.regions, undefined
         self.roots: dict[Value, set[int]] = {}  # by pointer
+        self.scattered: set[int] = set()  # see `Notes`
         self._flows: dict[Hashable, list[Hashable]] = defaultdict(list)
         self._byte_flows: dict[Hashable, list[Hashable]] = defaultdict(list)
         self._sources: list[Hashable] = []
@@ -58,6 +60,23 @@ class Taint:
         self.partial = _reach([node for node in self._byte_sources if node in reached], self._byte_flows) & self.values
         self.tracked = {number for number in used - self._untracked if self._memory(number) in reached}
         self.spoiled = {number for source, number in self._stores if source in reached} & self.tracked
+
+    def only_read(self, values: Iterable[Value]) -> Location | None:
+        """The line where whatever is undefined in `values` was read from memory, if there is just one."""
+        seen, waiting, reads = set(), list(values), dict[object, Location | None]()
+        while waiting and len(seen) < _LONGEST_SEARCH:
+            if (value := waiting.pop()) in seen or value not in self.values:
+                continue
+            seen.add(value)
+            if value in self.regions.joins:
+                _, position, sources = self.regions.joins[value]
+                waiting += [source.args[position] for _, source in sources]
+            elif made_by(value, ops.LOAD, UNINITIALIZED):
+                place = value.location if value.op is ops.LOAD else None
+                reads[place and place[:2]] = place
+            elif isinstance(value, Instr):
+                waiting += call.args if made_by(call := value.args[0], ops.CALL) else value.args
+        return reads.popitem()[1] if len(reads) == 1 and not waiting else None
 
     def _find_untracked(self, used: set[int]) -> set[int]:
         """A recursive function may write another frame's variables through a pointer that cannot be followed."""
@@ -140,9 +159,21 @@ class Taint:
                 self._flows[memory].append(instr)
         is_update = op is ops.ATOMIC_CAS or instr.attrs.get("update", "exchange") != "exchange"
         if op in WRITERS and not is_update:
+            if not _writes_element(instr):
+                self.scattered |= self.roots[instr.args[0]]
             for source in self._memories(instr.args[1]) if op is ops.COPY else [instr.args[1]]:
                 self._flows[source] += targets
                 self._stores += [(source, number) for number in self.roots[instr.args[0]]]
+
+
+def _writes_element(instr: Instr) -> bool:
+    """Whether it has the form `p[i] = number`."""
+    if instr.op in (ops.COPY, ops.FILL) or not made_by(pointer := instr.args[0], ops.PTR_ADD):
+        return False
+    step, size = pointer.args[1], instr.args[1].type.size
+    if made_by(step, ops.MUL) and isinstance(step.args[1], Const):
+        return step.args[1].bits == size
+    return size == 1 and not isinstance(step, Const)
 
 
 def _reach(sources: list[Hashable], flows: dict[Hashable, list[Hashable]]) -> set[Hashable]:

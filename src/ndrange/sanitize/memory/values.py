@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ndrange.ir import I1, I32, I64, INT, Builder, Const, Instr, Param, Type, Value, ops
+from ndrange.ir import I1, I32, I64, INT, Builder, Const, Edge, Instr, Param, Type, Value, ops
 from ndrange.ir.nodes import made_by
 from ndrange.sanitize.memory.taint import MOVES, Taint, constant_shift
 from ndrange.sanitize.subject import Subject
@@ -68,7 +68,8 @@ class Shadows:
 
     def pass_on(self, builder: Builder, instr: Instr) -> None:
         """Fill in the shadows that go along the edges of a terminator, or to a recursive function."""
-        for source in (instr, *instr.edges):
+        sources: list[Instr | Edge] = [instr, *instr.edges]
+        for source in sources:
             for param, position, place in self._passed.get(id(source), ()):
                 source.args[place] = self._like(builder, source.args[position], param)
 
@@ -157,7 +158,7 @@ class Shadows:
         if isinstance(shadow, Const):
             return shadow
         if self._inserts(instr):
-            kept = emit(ops.XOR, _undefined_bytes(builder, emit(ops.XOR, mask, ones)), ones)
+            kept: Value = emit(ops.XOR, _undefined_bytes(builder, emit(ops.XOR, mask, ones)), ones)
         else:
             kept = _undefined_bytes(builder, mask)
         return emit(ops.AND, shadow, emit(ops.OR, kept, _undefined_bytes(builder, mask_shadow)))

@@ -12,6 +12,7 @@ from ndrange.compat.programs.api.order import Capture, Graph, Kind, Node, Work
 from ndrange.compat.programs.api.session import Session
 from ndrange.compat.programs.api.streams import host_work
 from ndrange.runtime import graph as runtime
+from ndrange.runtime.allocation import FreedError
 from ndrange.runtime.event import Event
 from ndrange.runtime.queue import Queue
 
@@ -253,7 +254,10 @@ def cudaGraphLaunch(session: Session, handle: int, stream_handle: int) -> None:
     instance, stream = _instance(session, handle), session.streams[stream_handle]
     if session.symbols.managed:
         session.symbols.send_managed()
-    stream.enqueue(Kind.GRAPH, instance.launch if stream.capture is None else instance.submit)
+    try:
+        stream.enqueue(Kind.GRAPH, instance.launch if stream.capture is None else instance.submit)
+    except FreedError:
+        raise session.misuse("use-after-free", "the graph uses memory that has been freed") from None
 
 
 @api

@@ -102,7 +102,8 @@ def _array_at(session: Session, address: int) -> Array | None:
     return array
 
 
-def _bind(session: Session, entry: Entry, addresses: int) -> tuple[Kernel, list[Any]]:
+def _bind(session: Session, entry: Entry, addresses: int, is_bare: bool) -> tuple[Kernel, list[Any]]:
+    """If `is_bare`, no pointer is tied to its allocation, so that it may be freed before the launch."""
     read_addresses, readers = entry.readers
     if not readers:
         return entry.kernel, []
@@ -114,7 +115,7 @@ def _bind(session: Session, entry: Entry, addresses: int) -> tuple[Kernel, list[
             values.append(value)
         elif not value:
             values.append(None)
-        elif not value % alignment and (
+        elif not (is_bare or value % alignment) and (
             (array := known.get(value)) is not None or (array := _array_at(session, value))
         ):
             values.append(array)
@@ -124,7 +125,7 @@ def _bind(session: Session, entry: Entry, addresses: int) -> tuple[Kernel, list[
     return entry.twin(plain) if plain else entry.kernel, values
 
 
-def launch_work(session: Session, words: tuple[int, ...], cooperative: bool = False) -> Work:
+def launch_work(session: Session, words: tuple[int, ...], cooperative: bool = False, for_graph: bool = True) -> Work:
     function, grid_x, grid_y, grid_z, x, y, z, addresses, shared = words
     entry = _entry(session, function)
     fits = 0 < grid_x <= _MAX_X and 0 < grid_y <= _MAX_Y and 0 < grid_z <= _MAX_Z and z <= devices.MAX_BLOCK[2]
@@ -138,7 +139,7 @@ def launch_work(session: Session, words: tuple[int, ...], cooperative: bool = Fa
         grid, block = (grid_x, x) if grid_y == y == 1 else ((grid_x, grid_y), (x, y))
     else:
         grid, block = (grid_x, grid_y, grid_z), (x, y, z)
-    kernel, values = _bind(session, entry, addresses)
+    kernel, values = _bind(session, entry, addresses, for_graph and bool(session.context.sanitizers))
     if cooperative:
         most = entry.kernel.max_cooperative_groups(block, shared, session.device)
         require(grid_x * grid_y * grid_z <= most, Code.CooperativeLaunchTooLarge)
@@ -151,7 +152,8 @@ def launch_work(session: Session, words: tuple[int, ...], cooperative: bool = Fa
 def cudaLaunchKernel(session: Session, *words: int, cooperative: bool = False) -> None:
     if session.symbols.managed:
         session.symbols.send_managed()
-    session.streams[words[-1]].enqueue(Kind.KERNEL, launch_work(session, words[:-1], cooperative))
+    stream = session.streams[words[-1]]
+    stream.enqueue(Kind.KERNEL, launch_work(session, words[:-1], cooperative, stream.capture is not None))
 
 
 @api

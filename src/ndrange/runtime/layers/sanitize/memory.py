@@ -109,4 +109,4 @@ class Ledger:
 
     def _span(self, array: Array | HostArray, start: int, size: int, rows: int, pitch: int) -> Span | None:
         block = None if isinstance(array, np.ndarray) else self.of(array.allocation)
-        return block and Span(block, start, size, rows, pitch, array.dtype)
+        return Span(block, start, size, rows, pitch, array.dtype) if block else None

@@ -54,7 +54,7 @@ def _pointees(signature: Signature) -> dict[int, np.dtype[Any]]:
 
 def call_key(arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> Hashable | None:
     """Equal for calls of a C kernel that mean the same, while their arrays live. None if that is not plain to see."""
-    parts: list[Hashable] = []
+    parts: list[Any] = []
     for value in (*arguments, *keywords.values()):
         kind = type(value)
         if kind is Array or kind is Queue:
