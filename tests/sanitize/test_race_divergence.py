@@ -140,3 +140,18 @@ def test_lanes_that_come_by_different_ways_meet(racing):
         out[t] = total
 
     assert launch(kernel, racing).tolist() == [4, 8] * 32
+
+
+def test_lanes_skip_a_shuffle_and_wait_at_a_sub_group_barrier(racing):
+    @nd.kernel
+    def kernel(out, count):
+        t = nd.local_id(0)
+        if t < count:
+            out[t] = nd.sub_group.shuffle_down(t, 1)  # divergence
+        nd.sub_group.barrier()
+
+    assert launch(kernel, racing, 32)[0] == 1
+    with pytest.raises(nd.SanitizerError) as caught:
+        launch(kernel, racing, 40)
+    found = {(finding.kind, finding.locations[0].line) for finding in caught.value.findings}
+    assert found == {("divergence", *race_support.marked(kernel, "divergence"))}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ndrange.ir import I32, I64, Builder, Const, Instr, Location, Value, ops
+from ndrange.ir import I32, I64, Block, Builder, Const, Instr, Location, Op, Value, ops
 from ndrange.sanitize.race.calls import Operand, call, ends_item, group_memory, private_state
 from ndrange.sanitize.race.device import meetings, state
 from ndrange.sanitize.subject import Subject
@@ -26,7 +26,12 @@ class Divergence:
         self.meetings: list[Location | None] = [instr.location for instr in self.numbers]
         self.compares_barriers, self.may_deadlock = len(barriers) > 1, bool(barriers and operations)
         self.states = private_state(subject, meetings.VISITOR.itemsize)
-        self.leaders = self._find_leaders()
+        runs = self._find_runs()
+        self.leaders = {instr: run[0] for run in runs for instr in run}
+        self.patterns: dict[tuple[Op, ...], int] = {}
+        self.pattern_of = {
+            run[0]: self.patterns.setdefault(tuple(instr.op for instr in run), len(self.patterns)) for run in runs
+        }
         self.present: dict[Instr, Value] = {}
 
     def begin(self, builder: Builder) -> bool:
@@ -72,20 +77,32 @@ class Divergence:
             (stuck,) = self._call(builder, meetings.gather, self._lanes(builder), (mask, "u8"), number)
             self._stop_if_stuck(builder, stuck, number)
         (self.present[instr],) = call(subject, builder, meetings.present_lanes, (), (mask, "u8"))
+        if len(self.patterns) > 1:
+            self._compare_runs(builder, instr)
+
+    def _compare_runs(self, builder: Builder, instr: Instr) -> None:
+        """Lanes may meet from different places in the code, but a GPU hangs if they do different things there."""
+        subject, count = self.subject, Const(I32, len(self.numbers))
+        word = Const(I32, self.pattern_of[instr] * count.bits + self.numbers[instr])
+        lanes = (self.present[instr], "u8"), (instr.args[0], "u8")
+        (theirs,) = call(subject, builder, meetings.first_lanes_word, (), *lanes, word)
+        agrees = builder.emit(ops.EQ, builder.emit(ops.UDIV, theirs, count), Const(I32, self.pattern_of[instr]))
+        subject.stop_unless(
+            builder, agrees, subject.site(builder, "operation"), [builder.emit(ops.UREM, theirs, count)]
+        )
 
     def _stop_if_stuck(self, builder: Builder, lanes: Value, number: Value) -> None:
         none = builder.emit(ops.EQ, lanes, Const(I64, 0))
         self.subject.stop_unless(builder, none, self.subject.site(builder, "stuck lanes"), [lanes, number])
 
-    def _find_leaders(self) -> dict[Instr, Instr]:
-        """For each sub-group operation, the first in its block with that mask. The same lanes take part in both."""
-        leaders = {}
+    def _find_runs(self) -> list[list[Instr]]:
+        """The sub-group operations of a block that have one mask. The same lanes take part in all of a run."""
+        runs: dict[tuple[Block, Value], list[Instr]] = {}
         for block in (block for function in self.subject.functions for block in function.blocks):
-            firsts: dict[Value, Instr] = {}
             for instr in block.instrs:
                 if instr.op in _NAMES_LANES and instr in self.numbers:
-                    leaders[instr] = firsts.setdefault(instr.args[0], instr)
-        return leaders
+                    runs.setdefault((block, instr.args[0]), []).append(instr)
+        return list(runs.values())
 
     def _book(self, builder: Builder) -> Operand:
         return group_memory(self.subject, builder, "book", 8), "i4"

@@ -26,6 +26,10 @@ def explain(host: Host, record: Record) -> Finding:
         other = notes.meetings[details[0]]
         message += ", which are calls of one function from different places" * (other == location)
         return finding("divergence", message, location, (other, "others wait here"))
+    if what == "operation":
+        first, second = sorted((location, notes.meetings[details[0]]), key=lambda place: place or ())
+        message = "the lanes of one mask wait at different sub-group operations"
+        return finding("divergence", message, first, (second, "others wait here"))
     if what == "absent lane":
         reason = "does not get here" if details[1] >> details[0] & 1 else "is not in its mask"
         return finding("divergence", f"a shuffle reads lane {details[0]}, which {reason}", location)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ndrange import language as nd
 from ndrange.language.primitives import Pointer, field_pointer, has_feature, op, pointer
-from ndrange.library.collectives import ALL_LANES, lane
+from ndrange.library.collectives import ALL_LANES, lane, read_lane
 from ndrange.sanitize.race.device.barriers import existing_lanes
 from ndrange.sanitize.race.device.state import is_stopped, view
 
@@ -50,6 +50,10 @@ def is_named(mask: Any) -> Any:
 
 def present_lanes(mask: Any) -> Any:
     return op("ballot", mask, True, dtype=np.uint64)
+
+
+def first_lanes_word(present: Any, mask: Any, word: Any) -> Any:
+    return read_lane(word, np.int32(op("ctz", present)), mask)
 
 
 def source_lane(present: Any, source: Any) -> tuple[Any, Any]:
