@@ -75,7 +75,7 @@ def test_container_quotas(tmp_path):
 
 
 def test_cuda_names_every_driver_function():
-    assert cuda.SYMBOLS.keys() == driver.PARAMETERS.keys()
+    assert cuda.SYMBOLS.keys() == driver.PARAMETERS.keys() - {"device_properties"}  # which only HIP needs
 
 
 def test_importing_loads_nothing_heavy(run_script):
