@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Generator, Iterator
@@ -80,11 +81,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture
 def ndrange_device(request: pytest.FixtureRequest) -> Iterator[Device]:
     """Runs the test once on each device, which is the default one meanwhile, also for `numba.cuda` code."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("NDRANGE_DEVICE", request.param.name)
-        _forget_default_device()
+    with as_default(request.param):
         yield request.param
-    _forget_default_device()
 
 
 @pytest.fixture
@@ -94,6 +92,17 @@ def ndrange_queue(ndrange_device: Device) -> Iterator[Queue]:
 
     with Queue(ndrange_device) as queue:
         yield queue
+
+
+@contextlib.contextmanager
+def as_default(device: Device) -> Iterator[None]:
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("NDRANGE_DEVICE", device.name)
+            _forget_default_device()
+            yield
+    finally:
+        _forget_default_device()
 
 
 def _forget_default_device() -> None:

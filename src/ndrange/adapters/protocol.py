@@ -110,6 +110,7 @@ class Shortcut(NamedTuple):
     submit: int
     state: int
     can_block: bool = False  # it returns from a `blocking` command only when all of the stream's work has ended
+    owner: object = None  # `state` lasts as long as this, or else as long as the stream
 
 
 class Function(Protocol):
@@ -185,6 +186,10 @@ class Stream(Protocol):
 
     def shortcut(self) -> Shortcut | None:
         """A way to repeat, with any number of tiles, a launch that `launch` has made."""
+        return None
+
+    def shortcut_beside(self, lender: int) -> Shortcut | None:
+        """A shortcut whose launches follow the work of another library's stream, and precede its later work."""
         return None
 
     def check(self, status: int) -> None:

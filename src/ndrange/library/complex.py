@@ -133,19 +133,19 @@ def asin(a: Any, b: Any) -> Pair:
     if _is_huge(a, b):
         return math.atan2(a, abs(b)), math.copysign(_log_of_twice(a, b), b)
     (p, q), (r, s) = sqrt(1 - a, -b), sqrt(1 + a, b)
-    return math.atan2(a, p * r - q * s), math.asinh(p * s - q * r)
+    return a if a == 0 else math.atan2(a, p * r - q * s), math.asinh(p * s - q * r)
 
 
 def acos(a: Any, b: Any) -> Pair:
     if _is_huge(a, b):
         return math.atan2(abs(b), a), -math.copysign(_log_of_twice(a, b), b)
     (p, q), (r, s) = sqrt(1 - a, -b), sqrt(1 + a, b)
-    return 2 * math.atan2(p, r), math.asinh(r * q - s * p)
+    return dtype_of(a).type(math.pi / 2) if a == 0 else 2 * math.atan2(p, r), math.asinh(r * q - s * p)
 
 
 def acosh(a: Any, b: Any) -> Pair:
     x, y = acos(a, b)
-    return abs(y), math.copysign(x, b)
+    return abs(y), b if math.isnan(b) else math.copysign(x, b)
 
 
 def asinh(a: Any, b: Any) -> Pair:
@@ -158,7 +158,8 @@ def atanh(a: Any, b: Any) -> Pair:
     if _is_huge(x, y):
         half = math.hypot(x / 2, y / 2)
         real = dtype_of(a).type(0) if math.isinf(half) else x / 4 / half / half
-        return math.copysign(real, a), b if math.isnan(b) else math.copysign(dtype_of(b).type(math.pi / 2), b)
+        angle = dtype_of(b).type(math.nan if math.isnan(half) or math.isnan(b) else math.pi / 2)
+        return math.copysign(real, a), math.copysign(angle, b)
     if x == 1 and y < 2.0**-40:  # where the square of `y` may vanish
         real, angle = (math.log(2) - math.log(y)) / 2, math.atan2(2 * y, -y * y) / 2
     else:

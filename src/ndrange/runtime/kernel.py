@@ -218,6 +218,10 @@ class Kernel(Portable, Resource):
     def close(self) -> None:
         self._binder, self._plans, self.program = None, Plans(), None
 
+    def __reduce__(self) -> Any:
+        """Kernels that are pickled together go on sharing their program, and so its variables."""
+        return Portable.__reduce__(self) if self.program is None else self.recipe()
+
     def recipe(self) -> Any:
         binder: Any = self._open_binder()
         if self.program is not None:

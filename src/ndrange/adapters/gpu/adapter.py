@@ -9,6 +9,7 @@ import functools
 import math
 import struct
 import time
+import weakref
 from collections.abc import Callable
 from ctypes import c_float, c_int, c_size_t, c_void_p
 
@@ -216,10 +217,19 @@ class GpuStream(Stream):
     def shortcut(self) -> Shortcut:
         return Shortcut(_native_submit(), self._native_state.address)
 
+    def shortcut_beside(self, lender: int) -> Shortcut:
+        marker = GpuMarker.place(self._context, self.handle, timed=False)
+        state = self._make_state(lender=lender, event=marker.handle)
+        weakref.finalize(state, marker.close).atexit = False
+        return Shortcut(_native_submit(), state.address, owner=state)
+
     @functools.cached_property
     def _native_state(self) -> Records:
-        functions = {name: self._context.driver.address(name) for name in native.DRIVER_FUNCTIONS}
-        return Records(native.STREAM, 1, immortal=False, stream=self.handle, context=self._context.handle, **functions)
+        return self._make_state()
+
+    def _make_state(self, **fields: int) -> Records:
+        fields |= {name: self._context.driver.address(name) for name in native.DRIVER_FUNCTIONS}
+        return Records(native.STREAM, 1, immortal=False, stream=self.handle, context=self._context.handle, **fields)
 
     def check(self, status: int) -> None:
         self._context.driver.check(status, "launch")

@@ -9,8 +9,19 @@ import numpy as np
 from ndrange.adapters.protocol import COMMAND
 from ndrange.language.primitives import address, field_pointer, host_call, pointer
 
-DRIVER_FUNCTIONS = ("launch", "launch_cooperative", "current_context", "set_context")
-STREAM = np.dtype([(name, "i8") for name in ("stream", "context", "callers_context", *DRIVER_FUNCTIONS)])
+DRIVER_FUNCTIONS = ("launch", "launch_cooperative", "current_context", "set_context", "record_event", "wait_for_event")
+# Unless `event` is 0, each launch follows the work of the stream `lender`, and precedes its later work.
+STREAM = np.dtype(
+    [(name, "i8") for name in ("stream", "context", "callers_context", "lender", "event", *DRIVER_FUNCTIONS)]
+)
+
+
+def _order(stream: Any, first: Any, then: Any) -> Any:
+    status = np.int32(0)
+    if stream.event != 0:
+        status = host_call(stream.record_event, np.int32, stream.event, first)
+        status = status or host_call(stream.wait_for_event, np.int32, then, stream.event, np.uint32(0))
+    return status
 
 
 def submit(stream_address: Any, command_address: Any) -> Any:
@@ -21,7 +32,7 @@ def submit(stream_address: Any, command_address: Any) -> Any:
     switches = stream.callers_context != stream.context
     if switches:
         host_call(stream.set_context, np.int32, stream.context)
-    status = host_call(
+    status = _order(stream, stream.lender, stream.stream) or host_call(
         stream.launch_cooperative if command.cooperative else stream.launch,
         np.int32,
         command.function,
@@ -36,6 +47,7 @@ def submit(stream_address: Any, command_address: Any) -> Any:
         address(field_pointer(command, "block")),
         0,  # only `launch` has this parameter, and the caller removes arguments from the stack
     )
+    status = status or _order(stream, stream.stream, stream.lender)
     if switches and stream.callers_context != 0:
         host_call(stream.set_context, np.int32, stream.callers_context)
     host_call("PyEval_RestoreThread", None, thread_state)

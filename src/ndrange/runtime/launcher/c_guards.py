@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ndrange.ir import Argument
-from ndrange.runtime.array import Array
 from ndrange.runtime.c_values import integer_range, pointee_alignment
 from ndrange.runtime.launcher import objects, tables
 from ndrange.runtime.launcher.plan import PlanWriter, Source, Unplannable
@@ -24,15 +23,14 @@ def guard_argument(plan: PlanWriter, binder: CBinder, source: Source, argument: 
         plan.equal(source.slot(type(source.value), "nbytes"))
     elif source.value is None:
         plan.same(source)
-    elif isinstance(source.value, Array | np.ndarray):
+    else:
         written, alignment = parameters[0] in binder.code.traits.written, pointee_alignment(argument)
         traits = objects.C_CONTIGUOUS | objects.WRITEABLE * written
-        offset, dtype = binder.code.offsets[parameters[0]], source.value.dtype
+        offset = binder.code.offsets[parameters[0]]
+        dtype = next(pointer.layout.dtype for pointer in plan.launch.binding.pointers if pointer.offset == offset)
         plan.array(
             source, offset, dtype, traits, traits, alignment=alignment, natural=alignment, rank=-1, written=written
         )
-    else:
-        raise Unplannable
 
 
 def _guard_value(plan: PlanWriter, source: Source, argument: Argument, parts: list[tuple[int, int, int]]) -> None:

@@ -17,7 +17,7 @@ from ndrange.language.primitives import address, bitcast, host_call, host_symbol
 from ndrange.runtime.channel import Channel
 from ndrange.runtime.event import Event
 from ndrange.runtime.launch import FACT_ALIGNMENT
-from ndrange.runtime.launcher import objects, tables
+from ndrange.runtime.launcher import objects, tables, tensors
 from ndrange.runtime.queue import Queue
 from ndrange.runtime.reports import TELLTALES
 
@@ -124,6 +124,12 @@ def _take_step(step: Any, subject: Any, frame: Any, seen_address: Any) -> Any:
         return step.width == 8 or not abs(real) > LARGEST_FLOAT32
     if action == tables.BYTES:
         host_call("memcpy", np.int64, frame + step.target, subject + step.offset, step.width)
+    elif action == tables.CALL:
+        answer = host_call("PyObject_CallOneArg", np.int64, step.second, subject)
+        host_call("Py_DecRef", None, answer)
+        if answer == 0:
+            host_call("PyErr_Clear", None)
+        return answer == step.first
     elif action == tables.ATTRIBUTE:
         found = host_call("PyObject_GetAttr", np.int64, subject, step.second)
         host_call("Py_DecRef", None, found)
@@ -139,7 +145,7 @@ def _take_steps(plan_address: Any, arguments: Any, frame: Any) -> Any:
     seen_address = np.int64(address(pointer(private_array(SEEN_WORDS, np.int64), np.int64)))
     seen = pointer(seen_address, SEEN)[0]
     seen.count, seen.facts = 0, 0
-    subject = np.int64(0)
+    subject, room = np.int64(0), np.int64(address(pointer(private_array(tensors.ROOM_WORDS, np.int64), np.int64)))
     for index in range(plan.step_count):
         step = steps[index]
         if step.source >= 0:
@@ -150,7 +156,11 @@ def _take_steps(plan_address: Any, arguments: Any, frame: Any) -> Any:
             subject = _word(subject + step.follow)
         if step.expected_type != 0 and _word(subject + objects.TYPE) != step.expected_type:
             return False
-        if not _take_step(step, subject, frame, seen_address):
+        if step.action == tables.TENSOR:
+            if not tensors.take_tensor(step, subject, room):
+                return False
+            subject = room
+        elif not _take_step(step, subject, frame, seen_address):
             return False
     return seen.facts == plan.facts
 

@@ -16,7 +16,7 @@ import numpy as np
 from ndrange.adapters.protocol import COMMAND, Shortcut
 from ndrange.compiler.artifacts import MANY_ITEMS, SMALL_ID_LIMIT
 from ndrange.ir import abi
-from ndrange.runtime.allocation import Allocation, Memory
+from ndrange.runtime.allocation import Allocation, Loan, Memory
 from ndrange.runtime.array import Array
 from ndrange.runtime.channel import Channel
 from ndrange.runtime.code import Variant
@@ -83,6 +83,7 @@ class PlanWriter:
         self._channel = self.queue.open_channel()
         self._steps: list[bytes] = []
         self._kept = Kept()
+        self.asked: set[object] = set()  # the functions whose answers are guarded
 
     def kernel_arguments(self, named: Mapping[str, Any]) -> tuple[tuple[Source, ...], dict[str, Source]]:
         return self.positional, {name: self.keywords[name] for name in named}
@@ -181,12 +182,16 @@ class PlanWriter:
         """An ARRAY step for a NumPy array or one of ours; see `tables`."""
         if isinstance(source.value, Array):
             source = self._layout_of(source, chooses_queue and self._queue_is_implied())
-        elif not (isinstance(source.value, np.ndarray) and self.launch.blocking):
+        elif not isinstance(source.value, np.ndarray):
+            from ndrange.runtime.launcher.foreign_guards import guard_tensor
+
+            source = guard_tensor(self, source, dtype)
+        elif not self.launch.blocking:
             raise Unplannable
         self.step(
             tables.ARRAY,
             source,
-            typed=True,
+            typed=source.value is not None,
             target=tables.BLOCK + offset,
             first=traits | alignment << tables.ALIGNMENT_SHIFT,
             second=mask | -1 << tables.ALIGNMENT_SHIFT,
@@ -200,6 +205,8 @@ class PlanWriter:
         return "queue" not in self.keywords or self.keywords["queue"].value is None
 
     def _layout_of(self, source: Source, chooses_queue: bool) -> Source:
+        if not isinstance(source.value.allocation.memory, Memory):
+            raise Unplannable
         if chooses_queue:
             self.word(source, slot_offset(Array, "queue"), id(self.queue), typed=True)
         else:
@@ -246,6 +253,10 @@ class PlanWriter:
         self.word(Source.constant(self.queue.context), slot_offset(Context, "closed"), id(False))
         if self.launch.blocking:
             self.word(channel, slot_offset(Channel, "fault"), id(None))
+        if self.launch.in_place_of is not None:
+            default = Source.constant(self.launch.in_place_of)
+            self.word(default, slot_offset(Queue, "channel"), id(default.value.channel))
+            self.word(default.slot(Queue, "channel"), slot_offset(Channel, "recording"), id(None))
 
     def finish(self, shortcut: Shortcut, latest: list[Any]) -> Plan:
         launch, channel = self.launch, self._channel
@@ -273,7 +284,7 @@ class PlanWriter:
             "acquire_arguments": id(_WITHOUT_BLOCKING),
             "release": objects.c_function(channel.lock.release),
             "lock": self.keep(channel.lock),
-            "report": channel.stream.report if launch.blocking else 0,
+            "report": channel.stream.report if launch.blocking or launch.in_place_of else 0,
             "attend": self.keep(functools.partial(_attend, self.queue)),
             "queue": id(self.queue),
             "channel": id(channel),
@@ -282,7 +293,7 @@ class PlanWriter:
         }
         header = np.array(tuple(fields[name] for name in tables.PLAN.names or ()), tables.PLAN)
         plan = Plan(b"".join([header.tobytes(), *self._steps, frame]))
-        self.keep(binding.code.variables)
+        self.keep((binding.code.variables, shortcut.owner))
         plan.kept = self._kept
         when_collected(plan.kept, _retire, channel.token, launch.variant)
         return plan
@@ -302,10 +313,12 @@ def write_plan(
     is_large = tables.BLOCK + len(binding.block) > tables.MAX_FRAME_BYTES or len(binding.pointers) > tables.MAX_ARRAYS
     is_plain = not (launch.stages or launch.is_split or launch.queue.profile) and launch.geometry.small_ids
     arrays = [pointer.array for pointer in binding.pointers if isinstance(pointer.array, Array)]
-    has_loans = not all(isinstance(array.allocation.memory, Memory) for array in arrays)
-    if channel is None or channel.recording or is_large or has_loans or not is_plain:
+    lenders = {loan.stream for array in arrays if isinstance(loan := array.allocation.memory, Loan)}
+    if channel is None or channel.recording or is_large or None in lenders or len(lenders) > 1 or not is_plain:
         return None
-    if (shortcut := channel.stream.shortcut()) is None or (launch.blocking and not shortcut.can_block):
+    lender = next(iter(lenders - {channel.stream.handle}), None)
+    shortcut = channel.stream.shortcut() if lender is None else channel.stream.shortcut_beside(lender)
+    if shortcut is None or (launch.blocking and not shortcut.can_block):
         return None
     try:
         return PlanWriter(launch, arguments, keywords).finish(shortcut, latest)

@@ -29,7 +29,14 @@ CONSTANT, PREVIOUS, FRAME = -1, -2, -3
     FLOAT,  # it fits in a float of `width` bytes, and goes to `target`
     BYTES,  # its `width` bytes at `offset` go to `target`
     ARRAY,  # see below
-) = range(10)
+    CALL,  # the callable `second` returns `first` for it
+    TENSOR,  # see below
+) = range(12)
+
+# A TENSOR step takes another library's array on the DLPack device `offset`, with elements of the DLPack type `natural`.
+# An ndarray like it becomes the subject. If `width` is 0, the callable `first` gives a capsule named `second`. Else the
+# C function `first` describes the array, and the C function `second`, if any, must give the stream `target`.
+MAX_TENSOR_RANK = 8
 
 # An ARRAY step takes an ndarray of the dtype `dtype_object`, whose traits under the mask `second` are `first`. Its
 # address goes to `target`. Unless `rank` is -1, it has that rank, and its extents and first `stride_count` strides
