@@ -184,7 +184,7 @@ class Array(Resource):
         return array
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return dlpack.DEVICE_TYPES[self.device.backend], self.device.index
+        return dlpack.DEVICE_TYPES.get(self.device.backend, dlpack.OTHER_DEVICE_TYPE), self.device.index
 
     def __dlpack__(self, *, stream: int | None = None, max_version: Any = None, **request: Any) -> Any:
         """Share the memory, after a wait: a fault must not go unseen by a library that cannot ask for it."""
