@@ -21,6 +21,7 @@ from ndrange.passes.early_loads import load_early
 from ndrange.passes.lower_collectives import lower_collectives
 from ndrange.passes.lower_launch import ItemOrder, lower_positions, return_unless, within_range
 from ndrange.passes.place_private import place_private, private_bytes
+from ndrange.passes.plain_local_stores import make_local_stores_plain
 from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
 from ndrange.passes.unroll_partly import unroll_partly
@@ -184,6 +185,7 @@ class _Chooser:
         keeps_arrays = any(instr.op is ops.BARRIER for instr in function.instrs())
         place_private(function, lanes, abi.align_up(items.items, lanes) if keeps_arrays else lanes)
         lower_collectives(function)
+        make_local_stores_plain(function)
         simplify(function)
         nodes = structure(function)
         assert nodes is not None
