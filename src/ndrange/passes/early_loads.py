@@ -9,7 +9,9 @@ After:   check %i;  check %j;  %a = load %p;  %b = load %q;  %r = sqrt %a
 
 from __future__ import annotations
 
+from ndrange.analysis.pointers import base_of
 from ndrange.ir import Function, Instr, Value, ops
+from ndrange.ir.nodes import made_by
 
 _WINDOW = 300  # instructions looked at in one go
 _MOST_LOADS = 16
@@ -33,18 +35,26 @@ def _is_temporary(pointer: Value) -> bool:
     return pointer.type.space in ("local", "private")
 
 
+def _indices(check: Instr) -> list[Value]:
+    """What a check of bounds compares with the extents of its array; nothing for any other check."""
+    if check.attrs["kind"] == "index":
+        return check.args[2 : 2 + (len(check.args) - 2) // 2]
+    is_bounds = check.attrs["kind"] == "finding" and check.attrs["message"]
+    return check.args[0].args[:1] if is_bounds and made_by(check.args[0], ops.ULT, ops.SLT) else []
+
+
 def _movable(window: list[Instr]) -> list[Instr]:
     """The checks, then the loads, that can move to the start."""
     checks: list[Instr] = []
     loads: list[Instr] = []
     late: set[Value] = set()
     passed: set[str] = set()  # the arrays whose checks stay behind, waiting for a load
-    wrote = guarded = False
+    behind: set[Value] = set()  # where those arrays start, known once the access that is `awaited` has come
+    wrote = guarded = awaited = False
     for instr in window:
         op, is_early = instr.op, late.isdisjoint(instr.args)
         if op is ops.CHECK:
-            array, is_index = instr.attrs["message"], instr.attrs["kind"] == "index"
-            indices = instr.args[2 : 2 + (len(instr.args) - 2) // 2]
+            array, is_index = instr.attrs["message"], bool(indices := _indices(instr))
             # Later checks may count on what this one proves, so it stays behind only if that is about late values.
             if wrote or not ((is_early and not passed) or (is_index and (is_early or late.issuperset(indices)))):
                 break
@@ -56,8 +66,9 @@ def _movable(window: list[Instr]) -> list[Instr]:
                 passed.add(array)
         elif op is ops.LOAD and instr.removable:
             may_pass = instr.args[0].type.space in ("global", "constant") and (not wrote or "unchanging" in instr.attrs)
-            # A load with no check of its own may be relying on one that stays behind.
-            if is_early and may_pass and (guarded or not passed) and len(loads) < _MOST_LOADS:
+            # A load with no check of its own may be relying on one that stays behind, for the same array.
+            is_safe = guarded or not passed or not (awaited or base_of(instr.args[0]) in behind)
+            if is_early and may_pass and is_safe and len(loads) < _MOST_LOADS:
                 loads.append(instr)
         elif op in (ops.STORE, ops.ATOMIC_UPDATE) and instr.attrs.get("order", "relaxed") == "relaxed":
             wrote |= not _is_temporary(instr.args[0])
@@ -65,6 +76,8 @@ def _movable(window: list[Instr]) -> list[Instr]:
             break
         if not op.pure:
             guarded = checks[-1:] == [instr]
+            behind.update([base_of(instr.args[0])] if op is not ops.CHECK and not is_early else ())
+            awaited = awaited if is_early else op is ops.CHECK
         if not (op.pure and is_early):
             late.add(instr)
     return checks + loads

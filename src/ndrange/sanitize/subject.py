@@ -140,10 +140,17 @@ class Subject:
     def _first_site(self, builder: Builder) -> Value:
         return self.parameter(builder.function, Word("", "first_site", None, I64))
 
-    def stop_unless(self, builder: Builder, holds: Value, site: int, details: Sequence[Value] = ()) -> Instr:
-        """A finding that ends the launch, as a `check` does: nearly free, and only the launch's first is recorded."""
+    def stop_unless(
+        self, builder: Builder, holds: Value, site: int, details: Sequence[Value] = (), array: str = ""
+    ) -> Instr:
+        """A finding that ends the launch, as a `check` does: nearly free, and only the launch's first is recorded.
+
+        Checks of bounds that have different names in `array` do not bear on each other, and may change places.
+        """
         words = [self._first_site(builder), Const(I64, site), *details]
-        return builder.emit(ops.CHECK, holds, *(to_word(builder, word) for word in words), kind="finding", message="")
+        return builder.emit(
+            ops.CHECK, holds, *(to_word(builder, word) for word in words), kind="finding", message=array
+        )
 
     def report_if(
         self, builder: Builder, test: Value, site: int, details: Callable[[], Sequence[Value]] = tuple
@@ -164,7 +171,7 @@ class Subject:
         for position, value in enumerate([*work_item, *details()], 1):
             builder.emit(ops.STORE, builder.offset(record, 8 * position), to_word(builder, value), align=8)
         telltale = builder.offset(builder.emit(ops.CONTEXT, field="report"), abi.field_offset(abi.REPORT, "findings"))
-        builder.emit(ops.STORE, telltale, Const(I64, 1), align=8, volatile=True)
+        builder.emit(ops.STORE, telltale, Const(I64, 1), align=8)
         builder.jump(onward)
         builder.block = onward
 

@@ -164,7 +164,9 @@ class _Checks:
     ) -> Instr:
         """`data` is the alignment that is needed, and whether the access is atomic."""
         site = self.subject.site(builder, "write" if writes else "read", data)
-        return self.subject.stop_unless(builder, test, site, [*self.regions.place(builder, pointer), size])
+        root = self.regions.root_of(base) if (base := base_of(pointer)) not in self.regions.joins else None
+        details = [*self.regions.place(builder, pointer), size]
+        return self.subject.stop_unless(builder, test, site, details, str(root.number) if root else "")
 
     def _inside(self, builder: Builder, pointer: Value, size: Value) -> Value:
         emit, offset, limit = builder.emit, self.regions.offset(builder, pointer), self.regions.size(builder, pointer)
