@@ -11,7 +11,7 @@ import importlib
 from ndrange.adapters.protocol import Adapter
 from ndrange.errors import DeviceError
 
-BACKENDS = ("cpu", "cuda", "hip", "opencl", "offload")
+BACKENDS = ("cpu", "cuda", "hip", "opencl", "level_zero", "offload")
 DEFAULT_BACKENDS = ("cpu", "cuda")  # whose devices may be picked unasked
 ENTRY_POINT_GROUP = "ndrange.adapters"
 

@@ -25,6 +25,14 @@ MemoryKind = Literal["device", "host", "shared"]
 ALLOCATION_ALIGNMENT = 128  # that of the widest vector type
 
 
+class RetargetError(UnsupportedError):
+    """From `Adapter.load`: the driver cannot run this code, but can run the same kernel compiled for `target`."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__("the driver cannot run the kernel as it was compiled")
+        self.target = target
+
+
 class Advice(enum.Enum):
     """A hint about shared memory. It never changes a result, and does nothing on a device that lacks it."""
 
@@ -217,6 +225,14 @@ class Stream(Protocol):
 
     def synchronize(self) -> None:
         """Wait for all work so far, without the GIL, and heed signals."""
+
+    def stop(self) -> None:
+        """If it can, end its kernels early from now on. Any thread may call this at any time."""
+        return
+
+    def resume(self) -> None:
+        """Undo `stop` for later work."""
+        return
 
     def close(self) -> None: ...
 

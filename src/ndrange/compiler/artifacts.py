@@ -87,6 +87,8 @@ class Call:
     arguments: tuple[tuple[int, int, bool], ...] = ()  # the offset, the size, and whether it is a pointer
     dynamic_local: bool = False  # a last parameter is the launch's dynamic local memory
     indirect: bool = False  # it may use global memory that none of its parameters points into
+    flush_subnormals: bool = False  # the driver is to be told that it may
+    has_lanes: bool = False  # it uses the device's own sub-groups
     spins: bool = False  # it may wait for another group, which must then be running
     # If not 0, a grid barrier ends the kernel, which sets the first word of its workspace to be launched again. Each
     # group keeps these many bytes there, and then its dynamic local memory. See `abi.WORKSPACE`.

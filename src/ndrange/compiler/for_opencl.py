@@ -40,10 +40,7 @@ from ndrange.passes.rewrite import rewrite
 from ndrange.passes.simplify import simplify
 from ndrange.passes.widen_addresses import widen_addresses
 
-_TILES: dict[str, dict[int, Size]] = {
-    "cpu": {1: (256, 1, 1), 2: (64, 4, 1), 3: (64, 2, 2)},
-    "gpu": {1: (256, 1, 1), 2: (32, 8, 1), 3: (32, 4, 2)},
-}
+_TILE_ITEMS, _GPU_ROW = 256, 32
 
 
 def features_of(target: Target) -> frozenset[str]:
@@ -62,11 +59,11 @@ def kernel_entry(lowered: Lowered, parameters: list[Type], facts: Facts, target:
     """The kernel as the writers take it, and all but the code of what it compiles to."""
     kernel, features, source_name = lowered.kernel, features_of(target), lowered.kernel.name
     lockstep.refuse_code(lowered, "OpenCL and SPIR-V")
-    spins = lockstep.may_wait(kernel)
+    spins, flushes = lockstep.may_wait(kernel), lowered.flush_subnormals
     has_lanes = facts.local_size is not None and uses_sub_groups(kernel)
     in_step = has_lanes and f"lanes_{facts.sub_group_size}" in features and lanes_run_in_step(kernel, facts)
     is_fixed = bool(facts.local_size or target.processor or spins)
-    tile = facts.local_size or _TILES[target.processor or "gpu"][facts.rank]
+    tile = facts.local_size or _free_tile(facts, target)
     # Where rows are not whole sub-groups, some drivers start a new one with each row.
     group = (prod(tile), 1, 1) if in_step and tile[0] % facts.sub_group_size else tile
     _lower_positions(lowered, facts, tile, group, overhangs=is_fixed and not facts.local_size)
@@ -86,10 +83,18 @@ def kernel_entry(lowered: Lowered, parameters: list[Type], facts: Facts, target:
     entry = Entry(name, kernel, arguments, group if is_fixed else None, facts.sub_group_size if in_step else None)
     _refuse_features(entry, source_name, features)
     pieces = tuple((offset, type.size, type.kind == "pointer") for offset, type in arguments.items())
-    call = Call(pieces, entry.has_dynamic_local, follows_pointers(kernel), spins and not workspace, workspace)
+    call = Call(
+        pieces, entry.has_dynamic_local, follows_pointers(kernel), flushes, in_step, spins and not workspace, workspace
+    )
     local_bytes = sum(abi.align_up(v.size, v.align) for v in entry.variables if v.space == "local")
     compiled = Compiled(b"", name, tile, local_bytes, private_bytes(kernel), sites=lowered.sites, notes=notes)
     return entry, replace(compiled, threads=group, call=call)
+
+
+def _free_tile(facts: Facts, target: Target) -> Size:
+    """A CPU streams along rows, and a GPU's caches like neighbours in both directions."""
+    row = facts.row_width or (_TILE_ITEMS if facts.rank == 1 or target.processor == "cpu" else _GPU_ROW)
+    return row, _TILE_ITEMS // row, 1
 
 
 def _refuse_features(entry: Entry, name: str, features: Collection[str]) -> None:

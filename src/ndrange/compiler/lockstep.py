@@ -121,7 +121,8 @@ def _state_machine(lowered: Lowered, group: Size, sub_group_size: int, has_lanes
         builder.jump(done)
         builder.block = done
     builder.emit(ops.RETURN)
-    kernel = prepare(Module({_RUN_ITEM: builder.function}), [_RUN_ITEM], external=[_RESUME]).functions[_RUN_ITEM]
+    module = Module({_RUN_ITEM: builder.function}, {paused.name: paused})
+    kernel = prepare(module, [_RUN_ITEM], external=[_RESUME]).functions[_RUN_ITEM]
     inline(kernel, resume, *lowered.helpers)
     lower_context(kernel)
     expand_copies(kernel)

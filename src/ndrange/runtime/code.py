@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from ndrange.adapters.protocol import RetargetError
 from ndrange.compiler.artifacts import Compiled, Facts, Traits
 from ndrange.compiler.cached import Unit
 from ndrange.errors import UnsupportedError
@@ -92,7 +93,10 @@ class Code:
             raise UnsupportedError(f"the arguments take {self.block_size:,} bytes, and {device} passes {limit:,}")
         for listener in variant_listeners:
             listener(self, facts)
-        return Variant(device, self.unit.compile(self.name, device.adapter.target, facts), facts)
+        try:
+            return Variant(device, self.unit.compile(self.name, device.adapter.target, facts), facts)
+        except RetargetError as error:
+            return Variant(device, self.unit.compile(self.name, error.target, facts), facts)
 
 
 class Pointer(NamedTuple):

@@ -86,7 +86,7 @@ class OpenCLAdapter(Adapter):
         self._memory.free(address)
 
     def load(self, compiled: Compiled) -> OpenCLFunction:
-        return OpenCLFunction(self._memory, compiled)
+        return OpenCLFunction(self, self._memory, compiled)
 
     def command_word(self, function: Function) -> int | None:
         assert isinstance(function, OpenCLFunction)
@@ -99,14 +99,14 @@ class OpenCLAdapter(Adapter):
     def create_stream(self) -> OpenCLStream:
         device = self._device
         queue = self._platform.create("clCreateCommandQueue", device.context, device.handle, api.QUEUE_PROFILING_ENABLE)
-        return OpenCLStream(self._memory, queue)
+        return OpenCLStream(self, self._memory, queue)
 
     def adopt_stream(self, handle: int, owned: bool) -> OpenCLStream:
         self._require_ours("clGetCommandQueueInfo", handle, api.QUEUE_CONTEXT, "queue")
         flags = self._platform.number("clGetCommandQueueInfo", handle, api.QUEUE_PROPERTIES)
         if flags & api.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE:
             raise ValueError(f"the queue {handle:#x} runs out of order")
-        return OpenCLStream(self._memory, handle, owned)
+        return OpenCLStream(self, self._memory, handle, owned)
 
     def adopt_marker(self, handle: int, owned: bool) -> OpenCLMarker:
         self._require_ours("clGetEventInfo", handle, api.EVENT_CONTEXT, "event")

@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from ctypes import c_int32, c_size_t, c_uint32, c_uint64, c_void_p
-from typing import Any
-
-# A letter for each parameter, then the result's.
-LETTERS: dict[str, Any] = {"p": c_void_p, "i": c_int32, "u": c_uint32, "z": c_size_t, "b": c_uint64, "v": None}
-
 # By their places in the table that each object of an installable client driver starts with.
+# For the letters, see `adapters.symbols`.
 CORE = {
     "clGetPlatformInfo": (1, "puzpp:i"),
     "clGetDeviceIDs": (2, "pbupp:i"),

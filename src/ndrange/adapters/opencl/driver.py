@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ndrange.adapters.opencl import api
+from ndrange.adapters.symbols import bind
 from ndrange.errors import DeviceError, OutOfMemoryError
 
 _OUT_OF_MEMORY = ("MEM_OBJECT_ALLOCATION_FAILURE", "OUT_OF_HOST_MEMORY", "INVALID_BUFFER_SIZE")
@@ -33,11 +34,6 @@ def installed_libraries() -> list[str]:
     return list(dict.fromkeys(filter(None, libraries)))
 
 
-def _bind(address: int, letters: str) -> Any:
-    parameters, _, result = letters.partition(":")
-    return ctypes.CFUNCTYPE(api.LETTERS[result], *(api.LETTERS[letter] for letter in parameters))(address)
-
-
 def load_platforms(library: str) -> list[Platform]:
     try:
         find = ctypes.CDLL(library).clGetExtensionFunctionAddress
@@ -48,7 +44,7 @@ def load_platforms(library: str) -> list[Platform]:
     find.restype, count = c_void_p, c_uint32()
     if not (address := find(b"clIcdGetPlatformIDsKHR")):
         raise DeviceError("it is not an installable client driver")
-    list_platforms = _bind(address, "upp:i")
+    list_platforms = bind(address, "upp:i")
     if list_platforms(0, None, byref(count)) or not count.value:
         raise DeviceError("it finds no hardware")
     list_platforms(count, handles := (c_void_p * count.value)(), None)
@@ -82,7 +78,7 @@ class Platform:
         self.require_parent()
         if name not in self._functions:
             letters = api.CORE[name][1] if name in api.CORE else api.EXTENSIONS[name]
-            self._functions[name] = _bind(self.address(name), letters)
+            self._functions[name] = bind(self.address(name), letters)
         return self._functions[name]
 
     def call(self, name: str, *arguments: Any) -> None:

@@ -16,9 +16,9 @@ class Quirk(NamedTuple):
 
 
 QUIRKS = [
-    Quirk(r"Intel.*:cpu", "fma", "", "2026.2 does not report the fused multiply-add that it uses"),
     Quirk(r"Intel.*:cpu", "slow_builds", "", "2026.2 keeps no cache of programs"),
-    Quirk(r"Intel.*:cpu", "", "lanes_64", "2026.2 ends the process over a ballot of 64 lanes"),
+    Quirk(r"Intel.*:cpu", "fragile_lanes", "", "2026.2 aborts at a ballot in a kernel that it failed to vectorize"),
+    Quirk(r"Intel.*:cpu", "", "lanes_64", "2026.2 aborts at a ballot of 64 lanes"),
     Quirk(r"Portable.*", "", "sub_groups", "7.1 builds sub-group functions on barriers, which all items must reach"),
     Quirk(r"NVIDIA.*", "membar", "", "`mem_fence` orders memory only within the group"),
 ]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
-import math
 import struct
 import threading
 from ctypes import byref, c_int32, c_void_p
@@ -20,11 +19,11 @@ from ndrange.adapters.opencl.driver import check
 from ndrange.adapters.opencl.function import OpenCLFunction
 from ndrange.adapters.opencl.memory import Memory
 from ndrange.adapters.polling import wait_until
-from ndrange.adapters.protocol import Function, Marker, Shortcut, Stream
+from ndrange.adapters.protocol import Adapter, Function, Marker, Shortcut, Stream
+from ndrange.adapters.rounds import launch_in_rounds
 from ndrange.compiler.artifacts import Size
 from ndrange.ir import abi
 
-_MOST_ROUNDS = 32  # between two looks at whether a cooperative kernel has ended
 _REPORT_HEAD = abi.field_offset(abi.REPORT, "printed") + 8  # enough to tell whether there is anything to read
 
 
@@ -62,9 +61,9 @@ class OpenCLMarker(Marker):
 class OpenCLStream(Stream):
     """Where the host cannot see the device's memory, `report` is a copy, whose head is fetched before each wait."""
 
-    def __init__(self, memory: Memory, handle: int, owned: bool = True) -> None:
+    def __init__(self, adapter: Adapter, memory: Memory, handle: int, owned: bool = True) -> None:
         self._memory, self._device, self._platform = memory, memory.device, memory.platform
-        self.handle, self._owned = handle, owned
+        self._adapter, self.handle, self._owned = adapter, handle, owned
         self._copy = None if "host" in memory.kinds else np.zeros(abi.REPORT.itemsize, np.uint8)
         self.control = memory.allocate(abi.CONTROL.itemsize, "device")
         self._report = memory.allocate(abi.REPORT.itemsize, "host" if self._copy is None else "device")
@@ -73,6 +72,8 @@ class OpenCLStream(Stream):
         self._counts = self._state.all.view(np.int64)[abi.field_offset(native.STREAM, "submitted") // 8 :].data
         self._finished, self._probe = 0, (0, OpenCLMarker(self._device, 0, owned=False))
         self._lock = threading.RLock()
+        # A wait for a short kernel is mostly ctypes, which is quickest with nothing to convert.
+        self._finish, self._queue = ctypes.CFUNCTYPE(c_int32)(self._platform.address("clFinish")), c_void_p(handle)
         self.fill(self.control, b"\0", abi.CONTROL.itemsize)
         if self._copy is None:
             ctypes.memset(self.report, 0, abi.REPORT.itemsize)
@@ -109,33 +110,14 @@ class OpenCLStream(Stream):
         assert isinstance(function, OpenCLFunction)
         self._platform.require_parent()
         struct.pack_into("<Q", block, abi.field_offset(abi.HEADER, "report"), self._report)
+        submit = functools.partial(self._submit, function, tiles, local_memory)
         if function.call.workspace:
-            self._launch_in_rounds(function, block, tiles, local_memory)
+            launch_in_rounds(self._adapter, self, submit, function.call, block, tiles, local_memory)
         else:
-            self._submit(function, self._memory.translate(function.call, block), tiles, local_memory)
+            submit(self._memory.translate(function.call, block))
 
-    def _submit(self, function: OpenCLFunction, block: bytearray, tiles: Size, local_memory: int) -> None:
+    def _submit(self, function: OpenCLFunction, tiles: Size, local_memory: int, block: bytearray) -> None:
         self.check(submit_now(_native_submit()[1], self._state.address, function.table, block, tiles, local_memory))
-
-    def _launch_in_rounds(self, function: OpenCLFunction, block: bytearray, tiles: Size, local_memory: int) -> None:
-        """Repeat the kernel until its groups have passed their last grid barrier. A round too many does nothing."""
-        stride = function.call.workspace + abi.align_up(local_memory, abi.DYNAMIC_LOCAL_ALIGNMENT)
-        nbytes = abi.DYNAMIC_LOCAL_ALIGNMENT + stride * math.prod(tiles)
-        workspace, again, rounds = self._memory.allocate(nbytes, "device"), ctypes.c_uint32(1), 2
-        block = block.ljust(abi.align_up(len(block), 8), b"\0") + np.array((workspace, stride), abi.WORKSPACE).tobytes()
-        try:
-            self.fill(workspace, bytes(4), nbytes // 4)
-            while again:
-                for left in reversed(range(rounds)):
-                    if not left:
-                        self.fill(workspace, bytes(4), 1)
-                    self._submit(function, block, tiles, 0)
-                self.copy(ctypes.addressof(again), workspace, 4)
-                self.synchronize()
-                rounds = min(2 * rounds, _MOST_ROUNDS)
-        finally:
-            self._platform.release("clFinish", self.handle)
-            self._memory.free(workspace)
 
     def shortcut(self) -> Shortcut | None:
         return Shortcut(_native_submit()[0], self._state.address) if self._memory.pointer_setter else None
@@ -183,13 +165,15 @@ class OpenCLStream(Stream):
             return self._probe[1].is_done()
 
     def synchronize(self) -> None:
-        self._fetch_report_head()
+        if self._copy is not None:
+            self._fetch_report_head()
         submitted = self._counts[0]
-        if self._device.kind == "cpu":
-            self._platform.call("clFinish", self.handle)
-        else:
+        if self._device.kind != "cpu":
             with contextlib.closing(self.mark()) as marker:
                 marker.synchronize()
+        elif self._platform.forked or (status := self._finish(self._queue)):
+            self._platform.require_parent()
+            check(status, "clFinish")
         self._finished = submitted
 
     def close(self) -> None:

@@ -64,8 +64,6 @@ def expression(instr: Instr, args: Sequence[str]) -> str:
         args = [f"({signed_name(instr.args[0].type)}){arg}" for arg in args]
     elif op in (ops.MUL, ops.SHL) and type.bits < 32:
         args = [f"(uint){arg}" for arg in args]  # C would promote them to `int`, which may overflow
-    if instr.attrs.get("fast") and op in (ops.FDIV, ops.SQRT) and type is F32:
-        return f"native_{'divide' if op is ops.FDIV else 'sqrt'}({', '.join(args)})"
     if op in _OPERATORS:
         return f"{args[0]} {_OPERATORS[op]} {args[1]}"
     if op in _FUNCTIONS:

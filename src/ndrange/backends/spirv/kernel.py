@@ -8,7 +8,6 @@ from ndrange.backends.entry import Entry, is_dynamic, scaled_index, words_of
 from ndrange.backends.spirv.module import ModuleWriter, encode, storage, string
 from ndrange.errors import InternalError, UnsupportedError
 from ndrange.ir import (
-    F32,
     I1,
     I32,
     I64,
@@ -199,8 +198,6 @@ class KernelWriter:
                 if op is ops.XOR
                 else self._emit("Select", type, args[0], *choices)
             )
-        if instr.attrs.get("fast") and op in (ops.FDIV, ops.SQRT) and instr.type is F32:
-            return self._library("native_divide" if op is ops.FDIV else "native_sqrt", type, args)
         if op in _LIBRARY:
             return self._library(_LIBRARY[op], type, args)
         if op in _INSTRUCTIONS:
