@@ -116,7 +116,7 @@ def _bind(session: Session, entry: Entry, addresses: int, is_bare: bool) -> tupl
         elif not value:
             values.append(None)
         elif not (is_bare or value % alignment) and (
-            (array := known.get(value)) is not None or (array := _array_at(session, value))
+            (array := known.get(value)) is not None or (array := _array_at(session, value)) is not None
         ):
             values.append(array)
         else:
