@@ -40,7 +40,8 @@ def instrument(subject: Subject, variant: Variant) -> Notes:
     divergence, states = Divergence(subject, instrs), private_state(subject, ITEM_STATE.itemsize)
     ordering, shadows = Ordering(subject, plan, states, accesses), Shadows(subject, plan, states)
     start = subject.after(subject.kernel, subject.kernel)
-    if any([part.begin(start) for part in (divergence, ordering, shadows)]):  # noqa: C419
+    clears_local_memory = [part.begin(start) for part in (divergence, ordering, shadows)]
+    if any(clears_local_memory):
         start.emit(ops.BARRIER)
 
     def before(builder: Builder, instr: Instr) -> None:

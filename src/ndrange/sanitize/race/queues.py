@@ -23,6 +23,7 @@ from ndrange.sanitize.race.model import Kind, Notes, Source
 
 Clock = dict[int, int]  # by the number of a queue, how much of its work has come before; never changed
 MOST_UNREAD_BYTES = 64 << 20  # of the shadows of earlier launches
+_LEAST_BYTES = 1 << 18  # that one counts as, which bounds their number too
 _CHUNK_BYTES = 1 << 24
 
 
@@ -43,19 +44,19 @@ class Footprint:
     start: int
     end: int
     kinds: list[Kind]
-    read: Callable[[], list[Runs]] | None
+    contents: list[Runs] | Callable[[], list[Runs]]
     unread_bytes: int = 0
     tick: int = 0
 
-    @functools.cached_property
     def runs(self) -> list[Runs]:
-        assert self.read is not None
-        runs, self.read, self.unread_bytes = self.read(), None, 0
-        return runs
+        """Reading them lets go of the shadow."""
+        if callable(self.contents):
+            self.contents, self.unread_bytes = self.contents(), 0
+        return self.contents
 
     @functools.cached_property
     def pattern(self) -> object:
-        return tuple((runs.kind, runs.starts.tobytes(), runs.ends.tobytes()) for runs in self.runs)
+        return tuple((runs.kind, runs.starts.tobytes(), runs.ends.tobytes()) for runs in self.runs())
 
     def may_clash(self, other: Footprint) -> bool:
         clashes = any(itertools.starmap(Kind.clashes_with, itertools.product(self.kinds, other.kinds)))
@@ -92,9 +93,9 @@ class History:
                 queues.pop(number, None)
             self._forget_ended()
         self._unread = [footprint for footprint in self._unread if footprint.unread_bytes]
-        excess = sum(footprint.unread_bytes for footprint in self._unread) - MOST_UNREAD_BYTES
-        for footprint in self._unread if excess > 0 else ():
-            footprint.runs  # noqa: B018
+        if sum(max(footprint.unread_bytes, _LEAST_BYTES) for footprint in self._unread) > MOST_UNREAD_BYTES:
+            for footprint in self._unread:
+                footprint.runs()
 
     def add_launch(self, launch: Launch, extents: Iterable[Extent]) -> None:
         notes, footprints = launch.checked.notes["race"], []
@@ -135,7 +136,7 @@ class History:
                 del others[position]
                 continue
             seen.add(other.pattern)
-            for mine, theirs in itertools.product(footprint.runs, other.runs):
+            for mine, theirs in itertools.product(footprint.runs(), other.runs()):
                 if mine.kind.clashes_with(theirs.kind) and (meeting := _first_meeting(mine, theirs)):
                     self.host.report(_finding(block, footprint, other, *meeting))
 

@@ -65,10 +65,10 @@ def source_lane(present: Any, source: Any) -> tuple[Any, Any]:
 def gather(state: Pointer, table: Pointer, mask: Any, number: Any) -> Any:
     """Wait for the lanes of `mask`, and return those that cannot come because they wait at a barrier.
 
-    The CPU goes on without absent lanes, so there `unpark` finds them.
+    Where an operation goes on without absent lanes, `unpark` finds them instead.
     """
     visitor, named = view(state, VISITOR), mask & existing_lanes()
-    if has_feature("serial_groups"):
+    if not _lanes_wait():
         absent = named & ~present_lanes(mask)
         if absent != 0 and visitor.missed == 0:
             visitor.missed, visitor.missed_at = absent, number
@@ -90,7 +90,7 @@ def gather(state: Pointer, table: Pointer, mask: Any, number: Any) -> Any:
 def park(state: Pointer, table: Pointer) -> None:
     """Before a barrier."""
     visitor = view(state, VISITOR)
-    if not has_feature("serial_groups") and existing_lanes() & ~op("active_mask", dtype=np.uint64):
+    if _lanes_wait() and existing_lanes() & ~op("active_mask", dtype=np.uint64):
         visitor.parked = np.uint64(1) << lane()
         nd.atomic.or_(_lanes(table).parked, visitor.parity, visitor.parked, scope="group")
 
@@ -98,7 +98,7 @@ def park(state: Pointer, table: Pointer) -> None:
 def unpark(state: Pointer, table: Pointer) -> tuple[Any, Any]:
     """After a barrier. Return the lanes that came to it instead of to a sub-group operation, and that one's number."""
     visitor = view(state, VISITOR)
-    if has_feature("serial_groups"):
+    if not _lanes_wait():
         missed, visitor.missed = visitor.missed & present_lanes(ALL_LANES), np.uint64(0)
         return missed, visitor.missed_at
     if visitor.parked:
@@ -109,8 +109,13 @@ def unpark(state: Pointer, table: Pointer) -> tuple[Any, Any]:
 
 def leave(table: Pointer) -> None:
     """Before a return."""
-    if not has_feature("serial_groups"):
+    if _lanes_wait():
         nd.atomic.or_(field_pointer(_lanes(table), "gone"), 0, np.uint64(1) << lane(), scope="group")
+
+
+def _lanes_wait() -> bool:
+    """Whether a sub-group operation waits for all the lanes that it names, which can run meanwhile."""
+    return has_feature("ptx")
 
 
 def _lanes(table: Pointer) -> Any:
