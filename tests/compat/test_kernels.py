@@ -1,5 +1,7 @@
 """`cuda.jit`: signatures, launches, memory, and what threads do together."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,11 @@ def test_sizes_may_be_numpy_numbers_lists_or_zero_tasks():
     scale[np.int64(2), [4]](x := np.ones(8), 3.0)
     scale.forall(0)(x, 5.0)
     assert x.tolist() == [3] * 8
+
+
+def test_a_configured_kernel_pickles():
+    pickle.loads(pickle.dumps(cuda.jit(lambda x: x.fill(cuda.blockDim.x))[1, 1]))(x := np.zeros(1))
+    assert x[0] == 1
 
 
 def test_a_warm_launch_reaches_the_native_launcher(monkeypatch):

@@ -28,7 +28,8 @@ PROGRAM = """
 
     x = cuda.to_device(np.full(1, 8, np.float32))
     numba.cuda.jit(types.void(cuda.float32[:]))(generate("+"))[1, 1](x)
-    print(cuda.__name__, isinstance(x, DeviceNDArray), x[0], half(3), hasattr(numba, "vectorize"))
+    assert cuda.cudadrv.devicearray.DeviceNDArray is DeviceNDArray
+    print(cuda.__name__, type(x) is DeviceNDArray, x[0], half(3), hasattr(numba, "vectorize"))
     try:
         import numba.cuda.nvvmutils
     except ImportError as error:

@@ -60,7 +60,8 @@ def _stand_in() -> dict[str, Any]:
 
 
 def _config() -> dict[str, Any]:
-    return dict.fromkeys(("ENABLE_CUDASIM", "DISABLE_JIT", "CUDA_LOW_OCCUPANCY_WARNINGS"), 0)
+    warnings = ("CUDA_LOW_OCCUPANCY_WARNINGS", "CUDA_WARN_ON_IMPLICIT_COPY", "DISABLE_PERFORMANCE_WARNINGS")
+    return dict.fromkeys(("ENABLE_CUDASIM", "DISABLE_JIT", *warnings), 0)
 
 
 def _driver_errors() -> dict[str, Any]:

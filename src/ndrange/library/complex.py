@@ -60,9 +60,10 @@ def exp(a: Any, b: Any) -> Pair:
         return math.exp(a), b
     if a == -math.inf and not math.isfinite(b):
         return 0, 0
-    # In two halves, since the size may overflow where its product with a sine does not.
-    half = math.exp(a / 2)
-    return half * math.cos(b) * half, half * math.sin(b) * half
+    # A large size goes in two halves, since it may overflow where its product with a sine does not.
+    size = math.exp(a / 2 if a > 64 else a)
+    rest = size if a > 64 else 1
+    return size * math.cos(b) * rest, size * math.sin(b) * rest
 
 
 def log(a: Any, b: Any) -> Pair:

@@ -8,9 +8,10 @@ from __future__ import annotations
 import contextlib
 import importlib
 import sys
+from types import SimpleNamespace
 from typing import Any
 
-from ndrange.compat.cuda import atomic, cg, fp16, random, type_system, vectors
+from ndrange.compat.cuda import arrays, atomic, cg, fp16, random, streams, type_system, vectors
 from ndrange.compat.cuda.arrays import (
     DeviceNDArray,
     In,
@@ -123,8 +124,8 @@ event_elapsed_time = Event.elapsed_time
 compile_ptx_for_current_device = compile_ptx
 defer_cleanup = contextlib.nullcontext  # releasing memory never waits
 CudaSupportError = DeviceError
-
-_MODULES = {"libdevice": "libdevice", "devicearray": "arrays"}
+devicearray = arrays
+cudadrv = SimpleNamespace(devicearray=arrays, devices=streams, driver=streams)
 
 
 def is_float16_supported() -> bool:
@@ -140,6 +141,6 @@ def __getattr__(name: str) -> Any:
         return getattr(types, name, getattr(type_system, name))
     if (constructor := vectors.find(name)) is not None:
         return constructor
-    if name in _MODULES:
-        return importlib.import_module(f"{__name__}.{_MODULES[name]}")
+    if name == "libdevice":
+        return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"ndrange's `cuda` dialect has no `{name}`")

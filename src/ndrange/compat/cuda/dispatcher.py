@@ -32,6 +32,7 @@ _WITHOUT_EFFECT = frozenset(
 )
 
 Launcher = Callable[..., None]
+Sizes = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +84,7 @@ class Dispatcher(Portable):
         self.py_func, self.settings, self.declared = function, settings, settings.declared
         self.overloads = Overloads()
         self._options = Options(sub_group_size=32, fast_math=settings.fast_math)
-        self._is_cooperative = False
+        self.is_cooperative = False
         self._kernels: dict[int, tuple[Kernel, NumbaBinder]] = {}
         self._launchers: dict[Any, Launcher] = {}
         self.kernel(0)
@@ -113,35 +114,8 @@ class Dispatcher(Portable):
         return self.configure(*configuration)
 
     def configure(self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0) -> Launcher:
-        blocks, threads, shared = _read_dim(griddim, "griddim"), _read_dim(blockdim, "blockdim"), sharedmem or 0
-        kernel, chosen = self.kernel(operator.index(shared))[0], resolve_stream(stream) if stream else None
-
-        def launch(*arguments: Any) -> None:
-            stream = chosen or (current.context or current_context()).default
-            if stream.context.latest is not stream:
-                stream.take_turn()
-            try:
-                kernel(
-                    *arguments,
-                    num_groups=blocks,
-                    local_size=threads,
-                    local_memory=shared,
-                    cooperative=self._is_cooperative,
-                    queue=stream.queue,
-                )
-                return
-            except NeedsCooperation:
-                self._is_cooperative = True
-            launch(*arguments)
-
-        return functools.partial(self._launch_and_wait, launch, chosen) if self.settings.debug else launch
-
-    def _launch_and_wait(self, launch: Launcher, stream: Stream | None, *arguments: Any) -> None:
-        try:
-            launch(*arguments)
-            resolve_stream(stream).synchronize()
-        except KernelError as fault:
-            raise as_python_error(fault, self.py_func.__globals__) from None
+        sizes = _read_dim(griddim, "griddim"), _read_dim(blockdim, "blockdim")
+        return Configured(self, *sizes, resolve_stream(stream) if stream else None, operator.index(sharedmem or 0))
 
     def forall(self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Launcher:
         """A launch with at least `ntasks` threads, in one dimension."""
@@ -216,6 +190,49 @@ class Dispatcher(Portable):
         return f"<cuda.jit {'device function' if self.settings.device else 'kernel'} {self.__name__}>"
 
 
+class Configured:
+    """`kernel[blocks, threads, stream, shared_bytes]`. With no stream, each launch takes the current default one."""
+
+    __slots__ = ("blocks", "dispatcher", "kernel", "shared_bytes", "stream", "threads", "waits")
+
+    def __init__(
+        self, dispatcher: Dispatcher, blocks: Sizes, threads: Sizes, stream: Stream | None, shared_bytes: int
+    ) -> None:
+        self.dispatcher, self.kernel = dispatcher, dispatcher.kernel(shared_bytes)[0]
+        self.blocks, self.threads, self.stream, self.shared_bytes = blocks, threads, stream, shared_bytes
+        self.waits = dispatcher.settings.debug
+
+    def __call__(self, *arguments: Any) -> None:
+        stream = self.stream or (current.context or current_context()).default
+        if stream.context.latest is not stream:
+            stream.take_turn()
+        try:
+            self.kernel(
+                *arguments,
+                num_groups=self.blocks,
+                local_size=self.threads,
+                local_memory=self.shared_bytes,
+                cooperative=self.dispatcher.is_cooperative,
+                queue=stream.queue,
+            )
+            if self.waits:
+                stream.synchronize()
+            return
+        except NeedsCooperation:
+            self.dispatcher.is_cooperative = True
+        except KernelError as fault:
+            if not self.waits:
+                raise
+            raise as_python_error(fault, self.dispatcher.py_func.__globals__) from None
+        self(*arguments)
+
+    def __reduce__(self) -> Any:
+        return Configured, (self.dispatcher, self.blocks, self.threads, self.stream, self.shared_bytes)
+
+    def __repr__(self) -> str:
+        return f"<{self.dispatcher.__name__}[{self.blocks}, {self.threads}]>"
+
+
 def compile_ptx(
     pyfunc: Any, sig: Any, *, device: bool = False, cc: tuple[int, int] | None = None, **options: Any
 ) -> tuple[str, types.Type]:
@@ -225,7 +242,7 @@ def compile_ptx(
     return jit(pyfunc, **options).compile(sig).inspect_asm(cc), types.void
 
 
-def _read_dim(value: Any, name: str) -> tuple[int, ...]:
+def _read_dim(value: Any, name: str) -> Sizes:
     try:
         sizes = tuple(map(operator.index, value if hasattr(value, "__len__") else (value,)))
     except TypeError:

@@ -126,12 +126,11 @@ class Parameters:
 
     def _array(self, type: ArrayType, params: list[Value]) -> Array:
         emit, itemsize = self.emit, type.dtype.itemsize
-        if (
-            type.rank > 1
-            and self.local_size
-            and self.slots[last := params[type.rank]].read(self.arguments) <= _SHORT_ROW
-        ):
-            self.evaluate(last)
+        if type.rank > 1 and self.local_size:
+            # An array that is captured from another library need not have a `shape`.
+            given = self.slots[last := params[type.rank]].source(self.arguments)
+            if hasattr(given, "shape") and given.shape[-1] <= _SHORT_ROW:
+                self.evaluate(last)
         for stride in params[1 + type.rank :] if self.local_size else ():
             if abs(self.slots[stride].read(self.arguments)) <= _SHORT_STRIDE * itemsize:
                 self.evaluate(stride)
