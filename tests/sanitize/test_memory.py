@@ -266,6 +266,15 @@ def test_shadow_that_does_not_fit_is_refused(queue, monkeypatch):
         move(out, values, global_size=1000)
 
 
+def test_local_shadow_that_does_not_fit_is_refused(queue):
+    kernel = opencl("kernel void k(global int *out, local int *given) { *given = 1; *out = given[*out]; }")
+    out, most = np.zeros(1, np.int32), queue.device.properties.local_memory_bytes
+    with pytest.raises(nd.UnsupportedError, match="does not fit with its checks"):
+        kernel(out, nd.Local(most * 3 // 4), global_size=1, queue=queue)
+    with pytest.raises(ValueError, match="local memory"):
+        kernel(out, nd.Local(most * 2), global_size=1, queue=queue)
+
+
 def test_origins_stay_right_past_the_number_of_tags(queue):
     scope = {"nd": nd, "queue": queue}
     for line in range(1, 300):

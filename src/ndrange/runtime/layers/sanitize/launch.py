@@ -39,7 +39,7 @@ class CheckedLaunch(Command):
     def enter(self, queue: Queue, channel: Channel) -> None:
         def work(stream: Stream) -> None:
             with self.own.queues.lock:
-                launch = self._instrumented(queue)
+                launch = self._instrumented()
                 self.own.launches.append(self.seen)
                 launch.run(stream)
                 for sanitizer in self.checker.sanitizers.values():
@@ -50,7 +50,7 @@ class CheckedLaunch(Command):
 
         channel.perform(work)
 
-    def _instrumented(self, queue: Queue) -> Launch:
+    def _instrumented(self) -> Launch:
         seen = self.seen
         form = self.recipe.form(self.checker.variant(seen, self.recipe.addresses))
         seen.checked, seen.regions = form.checked, form.regions
@@ -61,7 +61,7 @@ class CheckedLaunch(Command):
             put_word(form.block, offset, word, value := self._word(word))
             low_bits |= value % FACT_ALIGNMENT if word.type.space == "global" else 0
         if (launch := form.launches.get(key := (low_bits, seen.local_memory))) is None:
-            launch = form.launches[key] = self._specialize(form, low_bits, queue)
+            launch = form.launches[key] = self._specialize(form, low_bits)
         seen.state["checks"] = launch.variant.sites
         return launch
 
@@ -72,12 +72,13 @@ class CheckedLaunch(Command):
             return self.own.records(self.seen.checked)
         return len(self.checker.table(self.seen).rows)
 
-    def _specialize(self, form: Form, low_bits: int, queue: Queue) -> Launch:
-        launch, nbytes, limit = copy.copy(self.recipe.launch), self.seen.local_memory, self.own.local_memory_bytes
-        if launch.binding.local_memory <= limit < nbytes:
-            need = f"with its shadow, a group of `{launch.name}` needs {nbytes:,} bytes of local memory"
-            advice = "choose fewer sanitizers, or check it on the CPU"
-            raise UnsupportedError(f"{need}, and {queue.device} has {limit:,}; {advice}")
+    def _specialize(self, form: Form, low_bits: int) -> Launch:
+        launch, nbytes = copy.copy(self.recipe.launch), self.seen.local_memory
         launch.binding = dataclasses.replace(launch.binding, code=form.code, block=form.block, local_memory=nbytes)
-        launch.specialize([low_bits])
+        try:
+            launch.specialize([low_bits])
+        except ValueError as error:
+            copy.copy(self.recipe.launch).specialize()  # raises if the launch itself is at fault
+            advice = "choose fewer sanitizers, or check it on another device"
+            raise UnsupportedError(f"`{launch.name}` does not fit with its checks: {error}; {advice}") from None
         return launch
