@@ -170,9 +170,9 @@ def test_errors_have_the_users_line(line, message):
 
 def test_an_error_inside_our_headers_has_the_users_line():
     source = "#include <cooperative_groups.h>\nusing namespace cooperative_groups;\n"
-    with pytest.raises(nd.CompileError, match="at most 32") as raised:
+    with pytest.raises(nd.CompileError, match="power of two") as raised:
         nd.Program.from_source(
-            source + "__global__ void k() { tiled_partition<64>(this_thread_block()); }", language="cuda"
+            source + "__global__ void k() { tiled_partition<24>(this_thread_block()); }", language="cuda"
         )
     assert (raised.value.file, raised.value.line) == ("<source>", 3)
 

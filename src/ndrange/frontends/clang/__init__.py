@@ -38,5 +38,5 @@ def translate(
     dialect = LANGUAGES[language]()
     code = source.encode(errors="surrogateescape") if isinstance(source, str) else source
     arguments = [*dialect.prelude(code), *dialect.arguments(options)]
-    output = run_clang(code + dialect.instantiations(names), file, arguments)
+    output = run_clang(dialect.respell(code) + dialect.instantiations(names), file, arguments)
     return Translation(read_module(output.text, dialect, hidden=HEADERS), output.log, output.dependencies)

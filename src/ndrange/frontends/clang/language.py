@@ -17,6 +17,10 @@ class Language(Dialect):
         """The arguments that include what `source` may use without asking. They come first."""
         return []
 
+    def respell(self, source: bytes) -> bytes:
+        """`source`, with what only other compilers accept put in clang's terms."""
+        return source
+
     def instantiations(self, names: Sequence[str]) -> bytes:
         """Source to append, so that the templates among `names` are instantiated."""
         return b""

@@ -10,6 +10,7 @@ from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError
 from ndrange.ir import FALSE, I1, I8, I64, INT, TRUE, Builder, Const, Type, Undef, Value, ops
 
 _SIGNED = ("sdiv", "srem", "ashr")
+_SHIFTS = ("shl", "lshr", "ashr")
 _ORDERED = {"eq": ops.FEQ, "lt": ops.FLT, "le": ops.FLE}
 _OPPOSITE = {"ueq": "one", "ugt": "ole", "uge": "olt", "ult": "oge", "ule": "ogt", "uno": "ord"}
 
@@ -45,6 +46,8 @@ def _integer(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
     attributes = {"nsw": True} if "nsw" in tokens.take(FLAGS) and op.attributes else {}
     shape, pairs = _pairs(scope, tokens)
     bits = shape.bits
+    if bits == shape.type.bits and opcode in _SHIFTS and scope.module.dialect.clamps_shifts:
+        return [_clamped_shift(builder, opcode, a, b) for a, b in pairs]
     if bits == shape.type.bits:
         return [builder.emit(op, a, b, type=shape.type, **attributes) for a, b in pairs]
     if bits == WIDE:
@@ -53,6 +56,15 @@ def _integer(scope: Scope, opcode: str, tokens: Tokens) -> list[Value]:
     if opcode in _SIGNED:
         pairs = [(sign_filled(builder, a, bits), sign_filled(builder, b, bits)) for a, b in pairs]
     return [masked(builder, builder.emit(op, a, b), bits) for a, b in pairs]
+
+
+def _clamped_shift(builder: Builder, opcode: str, value: Value, count: Value) -> Value:
+    type, shifted = value.type, builder.emit(ops.OPS[opcode], value, count, type=value.type)
+    if isinstance(count, Const) and count.bits < type.bits:
+        return shifted
+    emptied = builder.emit(ops.ASHR, value, Const(type, type.bits - 1)) if opcode == "ashr" else Const(type, 0)
+    fits = builder.emit(ops.ULT, count, Const(type, type.bits), type=I1)
+    return builder.emit(ops.SELECT, fits, shifted, emptied, type=type)
 
 
 def _wide(builder: Builder, name: str, pairs: list[tuple[Value, Value]], result: list[Type]) -> list[Value]:

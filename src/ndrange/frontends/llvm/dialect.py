@@ -43,6 +43,7 @@ class Kernel(NamedTuple):
 class Dialect(ABC):
     spaces: ClassVar[Mapping[int, Space]]
     scopes: ClassVar[Mapping[str, str]]  # of atomics, by the name in `syncscope`; the default's is empty
+    clamps_shifts: ClassVar[bool] = False  # a shift by the width or more leaves no bit, as in PTX
 
     @abstractmethod
     def kernel(self, listing: Listing, name: str) -> Kernel | None:

@@ -13,6 +13,7 @@ from typing import ClassVar
 from ndrange.frontends.builtins import Printer
 from ndrange.frontends.clang.cuda.named import lower_header_call
 from ndrange.frontends.clang.cuda.options import nvcc_arguments
+from ndrange.frontends.clang.cuda.spelling import respell
 from ndrange.frontends.clang.driver import HEADERS, ZIG_LIBRARY
 from ndrange.frontends.clang.language import Language
 from ndrange.frontends.llvm import Call, Kernel, Listing, UnsupportedConstructError
@@ -44,7 +45,7 @@ _DEVICE = (
 )  # fmt: skip
 
 # Such source expects all that nvcc includes by itself, which takes several times as long to read as the device's part.
-_MAY_HAVE_HOST_CODE = re.compile(rb'<<<|\b(?:cuda|hip)(?:[A-Z]|_runtime|\.h)|\bmain\s*\(|#\s*include\s*"')
+_MAY_HAVE_HOST_CODE = re.compile(rb'<<\s*<|\b(?:cuda|hip)(?:[A-Z]|_runtime|\.h)|\bmain\s*\(|#\s*include\s*"')
 _TEMPLATE_INSTANCE = re.compile(r"[\w:]+ *<[-+*/&\w:<>(), .\[\]]*>")
 _INSTANCE = "__ndrange_instance_"
 _CONSTRUCTS = {"__cudaPushCallConfiguration": "launching a kernel from device code"}
@@ -74,6 +75,7 @@ class Cuda(Language):
 
     spaces: ClassVar[Mapping[int, Space]] = {0: "generic", 1: "global", 3: "local", 4: "global", 5: "private"}
     scopes: ClassVar[Mapping[str, str]] = {"": "system", "device": "device", "block": "group", "singlethread": "group"}
+    clamps_shifts: ClassVar[bool] = True
     macros: ClassVar[tuple[str, ...]] = ()
     device_header: ClassVar[str] = "ndrange/device.h"
     runtime_header: ClassVar[str] = "cuda_runtime.h"
@@ -89,6 +91,9 @@ class Cuda(Language):
 
     def arguments(self, options: str) -> list[str]:
         return [*shared_arguments(), *_DEVICE, "-aux-triple", host_triple(), *self.macros, *nvcc_arguments(options)]
+
+    def respell(self, source: bytes) -> bytes:
+        return respell(source)
 
     def instantiations(self, names: Sequence[str]) -> bytes:
         self._instances, lines = names, ["", ""]

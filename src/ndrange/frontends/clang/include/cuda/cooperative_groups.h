@@ -1,4 +1,4 @@
-// Cooperative groups: the grid, a block, tiles of up to a warp, and any set of a warp's lanes.
+// Cooperative groups: the grid, a block, tiles, and any set of a warp's lanes.
 #pragma once
 
 #include <ndrange/device.h>
@@ -74,10 +74,15 @@ template <class _Group> class __lanes : public thread_group {
     }
 };
 
-template <unsigned _Size, class _Parent = void>
+} // namespace cooperative_groups
+
+#include <ndrange/wide_tiles.h>
+
+namespace cooperative_groups {
+
+template <unsigned _Size, class _Parent = void, bool _IsWide = (_Size > 32)>
 class thread_block_tile : public __lanes<thread_block_tile<_Size, _Parent>> {
-    static_assert(_Size && _Size <= 32 && !(_Size & (_Size - 1)),
-                  "a tile's size must be a power of two, and at most 32");
+    static_assert(_Size && !(_Size & (_Size - 1)), "a tile's size must be a power of two");
     static __ND_DEVICE unsigned first() { return __ndrange::lane() & -_Size; }
 
   public:
@@ -104,6 +109,12 @@ class thread_block_tile : public __lanes<thread_block_tile<_Size, _Parent>> {
     template <class _T> __ND_DEVICE _T shfl_xor(_T value, unsigned bits) const {
         return __shfl_xor_sync(this->__mask, value, bits, _Size);
     }
+};
+
+template <unsigned _Size, class _Parent> class thread_block_tile<_Size, _Parent, true> : public __wide_tile<_Size> {
+  public:
+    using __wide_tile<_Size>::__wide_tile;
+    __ND_DEVICE thread_block_tile(const __wide_tile<_Size> &tile) : __wide_tile<_Size>(tile) {}
 };
 
 class coalesced_group : public __lanes<coalesced_group> {
@@ -136,6 +147,11 @@ __ND_DEVICE coalesced_group coalesced_threads() { return coalesced_group(__activ
 template <unsigned _Size, class _Parent>
 __ND_DEVICE thread_block_tile<_Size, _Parent> tiled_partition(const _Parent &parent) {
     static_assert(!__is_same(_Parent, coalesced_group), "give a coalesced group's tiles their size as an argument");
+    if constexpr (_Size > 32 && __is_same(_Parent, thread_block)) {
+        __syncthreads();
+        if (parent.thread_rank() < 32) __tiles().arrivals[parent.thread_rank()] = 0;
+        __syncthreads();
+    }
     return {(unsigned(parent.size()) + _Size - 1) / _Size, unsigned(parent.thread_rank()) / _Size};
 }
 

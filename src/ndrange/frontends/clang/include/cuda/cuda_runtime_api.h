@@ -2,6 +2,9 @@
 #pragma once
 
 #include <driver_types.h>
+#ifndef __CUDA__ // as NVIDIA's does
+#include <stdlib.h>
+#endif
 
 #define __CUDA_RUNTIME_API_H__ // programs test for it
 

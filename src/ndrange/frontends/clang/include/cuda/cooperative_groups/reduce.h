@@ -8,8 +8,12 @@ namespace cooperative_groups {
 template <unsigned _Size, class _Parent, class _T, class _Combine>
 __ND_DEVICE auto reduce(const thread_block_tile<_Size, _Parent> &tile, _T first, _Combine &&combine) {
     decltype(combine(first, first)) value = first;
-    for (unsigned step = _Size / 2; step > 0; step /= 2) value = combine(value, tile.shfl_xor(value, step));
-    return value;
+    if constexpr (_Size > 32) {
+        return tile.__fold(reduce(tiled_partition<32>(tile), value, combine), 0, 0, _Size / 32, combine);
+    } else {
+        for (unsigned step = _Size / 2; step > 0; step /= 2) value = combine(value, tile.shfl_xor(value, step));
+        return value;
+    }
 }
 
 template <class _T, class _Combine>

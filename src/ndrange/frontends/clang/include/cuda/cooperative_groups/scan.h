@@ -29,4 +29,19 @@ __ND_DEVICE _T exclusive_scan(const _Group &group, _T value, _Combine combine = 
     return group.thread_rank() ? before : _T{};
 }
 
+template <unsigned _Size, class _Parent, class _T, class _Combine = plus<_T>>
+__ND_DEVICE _T inclusive_scan(const thread_block_tile<_Size, _Parent, true> &tile, _T value, _Combine combine = {}) {
+    _T own = inclusive_scan(tiled_partition<32>(tile), value, combine);
+    _T before = tile.__fold(own, 31, 0, tile.thread_rank() / 32, combine);
+    return tile.thread_rank() < 32 ? own : combine(before, own);
+}
+
+template <unsigned _Size, class _Parent, class _T, class _Combine = plus<_T>>
+__ND_DEVICE _T exclusive_scan(const thread_block_tile<_Size, _Parent, true> &tile, _T value, _Combine combine = {}) {
+    _T through = inclusive_scan(tile, value, combine), beside = __shfl_up_sync(~0u, through, 1);
+    unsigned warp = tile.thread_rank() / 32;
+    _T before = tile.__fold(through, 31, warp - (warp > 0), warp, combine);
+    return __ndrange::lane() ? beside : warp ? before : _T{};
+}
+
 } // namespace cooperative_groups
