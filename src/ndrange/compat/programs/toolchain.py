@@ -56,7 +56,7 @@ _LOADED = re.compile(r"/.*/(?:lib(?:c|m|pthread|dl|rt|gcc_s)|ld|ld-linux[\w-]*)(
 def compile_source(source: bytes, file: str, language: str, recipe: Recipe, number: int) -> Output:
     """The host's side of a user's file. Its kernels register under `number`."""
     options = [word for word in nvcc_arguments(recipe.options) if not word.startswith(_FOR_THE_DEVICE)]
-    product = [*_OBJECT, *_OF_USERS, f"-O{recipe.optimization or 1}"]
+    product = [*_OBJECT, *_OF_USERS, f"-O{recipe.optimization or 2}"]
     if language in _DIALECTS:
         options = [word for word in options if language != "c" or not word.startswith("-std=")]
         return run_clang(source, file, [*_DIALECTS[language], *header_arguments(language != "c"), *options], product)
@@ -66,7 +66,7 @@ def compile_source(source: bytes, file: str, language: str, recipe: Recipe, numb
         arguments = [*dialect.prelude(b"<<<"), *shared_arguments(), *getattr(dialect, "macros", ()), *options]
         sides = ["-aux-triple", "nvptx64-nvidia-cuda", "-fcuda-include-gpubinary", device_code.name]
         sides += ["-fgpu-rdc", f"-cuid={number}"] * bool(_RELOCATABLE.search(recipe.options))
-        return run_clang(source, file, [*sides, *arguments], product)
+        return run_clang(dialect.respell(source), file, [*sides, *arguments], product)
 
 
 def compile_support(source: str, name: str, arguments: Sequence[str]) -> bytes:

@@ -31,7 +31,7 @@ def most_shared_bytes(device: Device) -> int:
 
 
 def _attributes(device: Device) -> dict[str, int]:
-    """By the member of `cudaDeviceProp`; the others are 0. Clocks and widths are nominal, for programs that divide."""
+    """By the member of `cudaDeviceProp`; the others are 0. Clocks, widths and caches are nominal, as programs need some."""
     properties, shared = device.properties, most_shared_bytes(device)
     is_host, has_shared = properties.shares_host_memory, "shared" in properties.memory_kinds
     return {
@@ -48,6 +48,7 @@ def _attributes(device: Device) -> dict[str, int]:
         **dict.fromkeys(("totalConstMem", "regsPerBlock", "regsPerMultiprocessor"), 1 << 16),
         **dict.fromkeys(("clockRate", "memoryClockRate"), 1_000_000),  # in kHz; `clock` counts nanoseconds
         "memoryBusWidth": 64,
+        **dict.fromkeys(("l2CacheSize", "persistingL2CacheMaxSize", "accessPolicyMaxWindowSize"), 1 << 20),
         "memPitch": 2**31 - 1,
         "textureAlignment": 512,
         "texturePitchAlignment": 32,
