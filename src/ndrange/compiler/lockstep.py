@@ -71,7 +71,8 @@ def synchronize(
         promote_variables(kernel)
         return kernel, (note,)
     lower_collectives(kernel)
-    lower_checks(kernel, lowered.fault_words)
+    if any(instr.op is ops.CHECK for instr in kernel.instrs()):  # else it would return after each call to the recorder
+        lower_checks(kernel, lowered.fault_words)
     inline(kernel, *lowered.helpers)
     return kernel, ()
 
