@@ -64,7 +64,8 @@ __ND_DEVICE __nv_bfloat16 fused(__nv_bfloat16 a, __nv_bfloat16 b, __nv_bfloat16 
 } // namespace __ndrange
 
 __ND_DEVICE __nv_bfloat16 atomicAdd(__nv_bfloat16 *address, __nv_bfloat16 value) {
-    __nv_bfloat16 old, seen = __ldcv(address);
+    __nv_bfloat16 old, seen;
+    seen.__bits = __nd<unsigned short>("op.atomic_load order=relaxed scope=device", &address->__bits);
     do {
         old = seen;
         seen.__bits = atomicCAS(&address->__bits, old.__bits, __nv_bfloat16(old.__value() + value.__value()).__bits);
