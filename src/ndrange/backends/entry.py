@@ -20,6 +20,7 @@ class Entry:
     arguments: dict[int, Type]
     group: tuple[int, int, int] | None  # None if any will do
     sub_group_size: int | None = None  # None if it uses no sub-groups of the device
+    is_scalar: bool = False  # vectorizing it takes long, and gains little
 
     @property
     def variables(self) -> list[Variable]:

@@ -81,6 +81,7 @@ def kernel_entry(lowered: Lowered, parameters: list[Type], facts: Facts, target:
     name = re.sub(r"[^A-Za-z0-9_]+", "_", source_name)[:100]
     name = name if target.kind == "spirv" and not target.processor else f"nd_{name}"
     entry = Entry(name, kernel, arguments, group if is_fixed else None, facts.sub_group_size if in_step else None)
+    entry.is_scalar = target.processor == "cpu" and bool(workspace or (has_lanes and not in_step))
     _refuse_features(entry, source_name, features)
     pieces = tuple((offset, type.size, type.kind == "pointer") for offset, type in arguments.items())
     call = Call(

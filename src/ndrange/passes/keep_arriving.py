@@ -90,6 +90,11 @@ def _values(node: Node) -> Sequence[Value]:
     return [node] if isinstance(node, Instr) else node.results if isinstance(node, If | Loop) else []
 
 
+def _announce(cell: Value, number: Value) -> Instr:
+    """Many items may store at once. PoCL 7.1 keeps only what the last item did, unless the store is volatile."""
+    return make(ops.STORE, cell, number, align=4, volatile=True)
+
+
 class _Writer:
     """Turns the tree back into blocks."""
 
@@ -155,7 +160,7 @@ class _Writer:
         self._sequence(nodes, end, steered=False)
         builder.jump(end)
         builder.block = self.faulted
-        self._store(self.faulted_before, self._load(self.barriers))
+        builder.block.instrs.append(_announce(self.faulted_before, self._load(self.barriers)))
         builder.jump(self.died)
         builder.block = self.died
         self._store(self.alive, _ZERO)
@@ -205,7 +210,7 @@ class _Writer:
     def _barrier(self, barrier: Instr) -> None:
         builder, number = self.builder, self._load(self.barriers)
         if self.counts_the_living:
-            self._for_the_living([make(ops.STORE, self.alive_at, number, align=4)])
+            self._for_the_living([_announce(self.alive_at, number)])
         builder.block.instrs.append(barrier)
         if self.counts_the_living:
             lead = builder.emit(ops.SUB, self._load(self.alive_at), number)

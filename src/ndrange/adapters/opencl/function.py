@@ -39,7 +39,7 @@ class OpenCLFunction:
         self.max_group_size = self._device.number(api.DEVICE_MAX_WORK_GROUP_SIZE)
 
     def resident_groups(self, local_memory: int) -> int:
-        """Intel's CPU runtime 2026.2 offers `cl_intel_concurrent_dispatch`, and hangs with the groups that it allows."""
+        """Intel's CPU runtime 2026.2 has `cl_intel_concurrent_dispatch`, but hangs with the groups that it allows."""
         return rounds.resident_groups(self.call, self._adapter) if self._adapter.properties.cooperative else 0
 
     def close(self) -> None:

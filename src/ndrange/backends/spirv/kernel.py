@@ -63,6 +63,7 @@ ORDERS = {"relaxed": 0, "acquire": 0x2, "release": 0x4, "acq_rel": 0x8, "seq_cst
 LOCAL_AND_GLOBAL_MEMORY = 0x300
 VOLATILE, ALIGNED = 1, 2
 KERNEL_MODEL = 6
+FLOAT4_HINT = 4 << 16 | 5
 
 _READING = {"release": "relaxed", "acq_rel": "acquire"}
 _WRITING = {"acquire": "relaxed", "acq_rel": "release"}
@@ -93,6 +94,9 @@ class KernelWriter:
         module.declare("ExecutionMode", function, modes["ContractionOff"])
         if entry.group:
             module.declare("ExecutionMode", function, modes["LocalSize"], *entry.group)
+        if entry.is_scalar:
+            # Drivers leave a kernel alone that says it has vectors of its own.
+            module.declare("ExecutionMode", function, modes["VecTypeHint"], FLOAT4_HINT)
         if entry.sub_group_size:
             module.require("SubgroupDispatch")
             module.declare("ExecutionMode", function, modes["SubgroupSize"], entry.sub_group_size)

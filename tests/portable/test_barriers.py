@@ -1,0 +1,112 @@
+"""Items that return, fault or disagree around barriers, on every device. OpenCL's would hang, were they left to."""
+
+import numpy as np
+import pytest
+
+import ndrange as nd
+from ndrange.compiler.artifacts import Facts, Target
+from ndrange.runtime.code import variant_listeners
+
+GROUP = 48
+
+
+def early_return(values, limits):
+    tile, me, i = nd.local_array(GROUP, np.int32), nd.local_id(0), nd.global_id(0)
+    tile[me] = 0
+    if me >= limits[nd.group_id(0)]:
+        return
+    for step in range(len(limits)):
+        tile[me] = values[i] + step
+        nd.barrier()
+        values[i] = tile[(me + 1) % GROUP]
+        nd.barrier()
+
+
+def return_in_an_endless_loop(values, limits):
+    me, rounds = nd.local_id(0), 0
+    while True:
+        if rounds == (me + limits[nd.group_id(0)]) % 5:
+            values[nd.global_id(0)] = rounds
+            return
+        nd.barrier()
+        rounds += 1
+
+
+def trips_from_memory(values, limits):
+    for _ in range(limits[nd.group_id(0)]):
+        values[nd.global_id(0)] += 1
+        nd.barrier()
+    values[nd.global_id(0)] += 1
+    nd.barrier()
+
+
+def _rotated(limit):
+    values = np.zeros(GROUP, np.int32)
+    for step in range(3):
+        values[:limit] = np.roll(np.where(np.arange(GROUP) < limit, values + step, 0), -1)[:limit]
+    return values
+
+
+CASES = [
+    (early_return, _rotated, False),
+    (return_in_an_endless_loop, lambda limit: (np.arange(GROUP) + limit) % 5, False),
+    (trips_from_memory, lambda limit: np.full(GROUP, limit + 1), True),
+]
+LIMITS = np.array([0, 17, GROUP], np.int32)
+
+
+@pytest.mark.parametrize(("function", "expected"), [case[:2] for case in CASES])
+def test_the_rest_of_the_group_goes_on(queue, function, expected):
+    values = np.zeros(3 * GROUP, np.int32)
+    nd.kernel(function)(values, LIMITS, num_groups=3, local_size=GROUP, queue=queue)
+    np.testing.assert_array_equal(values, np.concatenate([expected(limit) for limit in LIMITS]))
+
+
+@pytest.mark.parametrize(("function", "is_state_machine"), [case[::2] for case in CASES])
+def test_only_barriers_that_depend_on_memory_need_state_machines(function, is_state_machine):
+    variant_listeners.append(lambda code, facts: codes.append(code))
+    try:
+        codes = []
+        nd.kernel(function)(np.zeros(GROUP, np.int32), LIMITS, num_groups=1, local_size=GROUP, queue=nd.Queue("cpu"))
+    finally:
+        variant_listeners.pop()
+    compiled = codes[0].unit.compile(codes[0].name, Target("spirv", "gpu"), Facts(1, (GROUP, 1, 1)))
+    assert bool(compiled.notes) == is_state_machine
+
+
+def test_a_fault_ends_a_long_loop_before_its_group_uses_what_is_missing(queue):
+    @nd.kernel
+    def exchange(values, seen, trips):
+        tile, me = nd.local_array(GROUP, np.int32), nd.local_id(0)
+        for trip in range(trips):
+            tile[me] = values[me + trip]
+            nd.barrier()
+            seen[me] = tile[GROUP - 1 - me]
+            nd.barrier()
+
+    values, seen = nd.asarray(np.arange(GROUP + 2, dtype=np.int32), queue=queue), nd.zeros(GROUP, np.int32, queue=queue)
+    with pytest.raises(nd.KernelError) as caught:
+        exchange(values, seen, 2**40, num_groups=1, local_size=GROUP).wait()
+    assert (caught.value.index, caught.value.work_item) == ((GROUP + 2,), (GROUP - 1, 0, 0))
+    np.testing.assert_array_equal(seen.numpy(), np.arange(GROUP)[::-1] + 2)
+
+
+def test_local_and_private_memory_outlast_a_grid_barrier(queue):
+    source = """#include <cooperative_groups.h>
+    extern "C" __global__ void keep(int *values) {
+        extern __shared__ int extra[];
+        __shared__ int tile[8];
+        int mine[4], t = threadIdx.x, i = blockIdx.x * 8 + t;
+        for (int k = 0; k < 4; k++) mine[k] = 100 * k;
+        tile[t] = extra[t] = values[i] = i;
+        cooperative_groups::this_grid().sync();
+        int next = values[(i + 8) % (8 * gridDim.x)];
+        cooperative_groups::this_grid().sync();
+        values[i] = next + tile[7 - t] + extra[t ^ 1] + mine[next & 3];
+    }"""
+    if not queue.device.properties.cooperative:
+        pytest.skip("needs cooperative launches")
+    values, i = np.zeros(40, np.int32), np.arange(40)
+    kernel = nd.Program.from_source(source, language="cuda").kernel("keep")
+    kernel(values, num_groups=5, local_size=8, local_memory=32, cooperative=True, queue=queue)
+    np.testing.assert_array_equal(values, (i + 8) % 40 + (i ^ 7) + (i ^ 1) + 100 * (i & 3))
