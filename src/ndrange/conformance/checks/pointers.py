@@ -54,7 +54,8 @@ def an_address_finds_its_allocation(queue: nd.Queue) -> None:
         address = x.ptr
         for offset in (0, 99):
             found = queue.context.find(address + offset)
-            assert found and (found.ptr, found.nbytes, found.kind, found.device) == (address, 100, kind, queue.device)
+            assert found is not None
+            assert (found.ptr, found.nbytes, found.kind, found.device) == (address, 100, kind, queue.device)
         assert queue.context.find(address + 100) is None
         x.free()
         assert queue.context.find(address) is None
