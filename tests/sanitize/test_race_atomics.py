@@ -228,3 +228,39 @@ def test_a_lock_in_local_memory(racing, faulty):
 
     with expect(kernel, faulty):
         kernel(*zeros(80), num_groups=2, local_size=40, queue=racing)
+
+
+@pytest.mark.parametrize("writer", [0, 31])
+def test_an_earlier_acquire_excuses_no_reader(racing, writer):
+    @nd.kernel
+    def kernel(count, out, writer):
+        cell, t = nd.local_array(1, np.int32), nd.local_id(0)
+        if t == 0:
+            cell[0] = 1
+        nd.atomic.add(count, 0, 1, order="acq_rel")
+        nd.barrier()
+        out[t] = cell[0]  # race
+        if t == writer:
+            cell[0] = 2  # race
+
+    with expect(kernel, True):
+        kernel(*zeros(1, 32), writer, num_groups=1, local_size=32, queue=racing)
+
+
+def test_the_last_of_many_readers_may_write(racing):
+    @nd.kernel
+    def kernel(cell, count, out):
+        last, t = nd.local_array(1, np.int32), nd.local_id(0)
+        for _ in range(t % 3):
+            nd.fence()
+        out[nd.global_id(0)] = cell[0]
+        nd.barrier()
+        if t == 0:
+            last[0] = nd.atomic.add(count, 0, 1, order="acq_rel") == nd.num_groups(0) - 1
+        nd.barrier()
+        if last[0] and t == 7:
+            cell[0] = 1
+
+    for groups in (1, 2, 9):
+        with expect(kernel, False):
+            kernel(*zeros(1, 1, 32 * groups), num_groups=groups, local_size=32, queue=racing)

@@ -49,6 +49,9 @@ class Queue(Protocol):
     def read(self, address: int, nbytes: int) -> Any:
         """Wait for the queue's work so far, and return a `uint8` array."""
 
+    def is_idle(self) -> bool:
+        """Whether `read` would have nothing to wait for."""
+
     def share(self) -> None:
         """Let the later work of all queues follow this one's so far, such as the clearing of a new shadow."""
 
@@ -138,6 +141,11 @@ class Place(NamedTuple):
     @property
     def made_at(self) -> Location | None:
         return self.root.location or (self.block.allocated if self.block else None)
+
+    @property
+    def origin(self) -> tuple[Location | None, str]:
+        """For a finding's further locations."""
+        return self.made_at, "declared here" if self.root.location else "allocated here"
 
 
 class Record(NamedTuple):

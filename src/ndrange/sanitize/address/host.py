@@ -34,7 +34,7 @@ def _explain_access(access: str, location: Location | None, place: Place, size: 
     if root.kind == "global" and block is None:
         message = f"{access} at address {offset % 2**64:#x}, which is in no allocation of this context"
         return finding("out-of-bounds", message, location)
-    made = place.made_at, "declared here" if root.location else "allocated here"
+    made = place.origin
     if block and block.ended and not place.size:
         message = f"{access} at offset {offset:,} of {place.name}, whose {counted(block.size, 'byte')} had been freed"
         return finding("use-after-free", message, location, made, (block.freed, "freed here"))

@@ -63,7 +63,7 @@ def _race(host: Host, record: Record, notes: Notes) -> Finding:
         f"this {describe(mine)} of {place.name} at byte {place.offset:,} races with {_a(describe(source))} by {who}"
     )
     message += _advice(mine, source)
-    return finding("race", message, mine.location, (source.location, "the other access"), (place.made_at, "made here"))
+    return finding("race", message, mine.location, (source.location, "the other access"), place.origin)
 
 
 def _advice(first: Source, second: Source) -> str:

@@ -24,15 +24,18 @@ def before_barrier(model: Model, state: Pointer, group: Pointer) -> None:
     if model.times_differ:
         nd.atomic.max(field_pointer(view(group, GROUP_STATE), "time"), 0, item.time, scope="group")
     if model.releases:
+        nd.atomic.max(field_pointer(view(group, GROUP_STATE), "acquired"), 0, item.acquired, scope="group")
         offer_sets(model, item, shared_sets(group, GROUP))
 
 
 def after_barrier(model: Model, state: Pointer, group: Pointer) -> None:
-    item = view(state, ITEM_STATE)
+    item, shared = view(state, ITEM_STATE), view(group, GROUP_STATE)
     if model.releases:
         take_sets(model, item, shared_sets(group, GROUP))
+        if shared.acquired > item.floors[GROUP] >> item.time_shift:
+            item.acquired = shared.time + 1
     if model.times_differ:
-        item.time = view(group, GROUP_STATE).time
+        item.time = shared.time
         nd.barrier()
     item.floors[SUB_GROUP] = item.floors[GROUP] = tick(item, item.time + 1)
     item.lanes = 0
@@ -48,6 +51,8 @@ def sub_group_barrier(model: Model, state: Pointer, group: Pointer, mask: Any) -
     if model.partial_barriers or model.releases:
         time, lanes = sub_group_reduce((time, lanes), lambda a, b: (max(a[0], b[0]), a[1] | b[1]), mask)
     floor = tick(item, time + 1)
+    if model.releases and item.sets.known["groups"]:
+        item.acquired = item.time
     if model.partial_barriers and existing_lanes() & ~mask:
         item.lanes, item.lanes_floor = lanes, floor
     else:
@@ -61,13 +66,13 @@ def before_grid_barrier(model: Model, state: Pointer, group: Pointer, times: Poi
         before_barrier(model, state, group)
         nd.barrier()
         after_barrier(model, state, group)
-    if peek(times + int(item.grid_parity)) <= item.time:
-        nd.atomic.max(times, int(item.grid_parity), item.time + 1)
+    if peek(times + item.grid_parity) <= item.time:
+        nd.atomic.max(times, item.grid_parity, item.time + 1)
 
 
 def after_grid_barrier(model: Model, state: Pointer, times: Pointer) -> None:
     item = view(state, ITEM_STATE)
-    latest = peek(times + int(item.grid_parity))
+    latest = peek(times + item.grid_parity)
     item.floors[DEVICE] = op("shl", np.uint64(latest), item.time_shift)
     item.floors[SUB_GROUP] = item.floors[GROUP] = tick(item, max(item.time, latest))
-    item.grid_parity ^= np.uint32(1)
+    item.grid_parity ^= 1

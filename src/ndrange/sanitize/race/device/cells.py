@@ -100,13 +100,13 @@ def _joined(model: Model, item: Any, record: Any, mine: Any) -> Any:
 
 
 def _races(model: Model, item: Any, record: Any, reach: int, is_atomic: bool, volatile: bool) -> Any:
-    """Of the items that a record stands for, only one is known by name. Any acquire may have been from the others."""
+    """Of the items that a record stands for, only one is known by name. A later acquire may be from the others."""
     unordered = _passes_barriers(model, item, record, reach)
     if not model.releases:
         return unordered
     named = _passes_barriers(model, item, record & ~np.uint64(sum(model.spreads)), reach)
     is_known, has_acquired = knows(model, item, record, is_atomic, volatile)
-    return named & ~is_known | unordered & ~has_acquired
+    return ~is_known if named else unordered & ~has_acquired
 
 
 def _passes_barriers(model: Model, item: Any, record: Any, reach: int) -> Any:

@@ -22,7 +22,7 @@ _SCATTER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 
 def knows(model: Model, item: Any, record: Any, is_atomic: bool, volatile: bool) -> tuple[Any, Any]:
-    """Whether the record's own access is ordered before this point, and whether any other item's is.
+    """Whether the record's own access is ordered before this point, and whether an item has acquired anything since.
 
     Neither an atomic's effect nor what a volatile access reads can be stale, so those need no acquire fence. An atomic
     that passes a release on counts as a part of it.
@@ -36,7 +36,8 @@ def knows(model: Model, item: Any, record: Any, is_atomic: bool, volatile: bool)
     number = (record & (item.masks[GROUP] | item.masks[SUB_GROUP])) >> model.item_shift
     time = record >> item.time_shift
     by_item = _holds(items, number) & (is_atomic or time < item_time)
-    return _holds(groups, group) & (by_item | (time < group_time)), groups != 0
+    is_recent = is_atomic or volatile or time < item.acquired
+    return _holds(groups, group) & (by_item | (time < group_time)), (groups != 0) & is_recent
 
 
 def fence(model: Model, reach: int, acquires: bool, releases: bool, state: Pointer) -> None:
@@ -102,6 +103,7 @@ def take_sets(model: Model, item: Any, shared: Any) -> None:
 def _catch_up(item: Any) -> None:
     """So that no time that the item passes on covers its own later accesses."""
     tick(item, max(item.time, item.sets.known["item_time"]))
+    item.acquired = item.time + 1
 
 
 def _release(model: Model, item: Any) -> Knowledge:

@@ -29,13 +29,14 @@ ITEM_STATE = np.dtype(
         ("lanes_floor", "u8"),
         ("slot", "u8"),
         ("time", "u4"),
-        ("grid_parity", "u4"),
+        ("acquired", "u4"),  # its last acquire, or one that a barrier told it of, came before this time
+        ("grid_parity", "i8"),
         ("sets", SETS),
     ]
 )
 
 _SUB_GROUP_SETS = 8  # further sub-groups share them, which can hide a race but never invent one
-GROUP_STATE = np.dtype([("time", "u4"), ("unused", "u4")])
+GROUP_STATE = np.dtype([("time", "u4"), ("acquired", "u4")])
 TENANCY = np.dtype([("slot", "u4"), ("living", "u4")])
 
 
