@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import linecache
+import os
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
+
+# The name and the bytes of what is being compiled, which may be in no file, or no longer.
+_source: ContextVar[tuple[str, bytes] | None] = ContextVar("source", default=None)
 
 
 class Error(Exception):
@@ -18,6 +25,10 @@ class CompileError(Error):
         self.file = file
         self.line = line
         self.log = message if log is None else log
+
+
+class ArgumentError(CompileError, ValueError):
+    """A kernel cannot be compiled because of what it was passed."""
 
 
 class KernelError(Error):
@@ -62,9 +73,33 @@ class InternalError(Error):
     """A bug in ndrange itself."""
 
 
+@contextlib.contextmanager
+def quoting(source: tuple[str, bytes] | None) -> Iterator[None]:
+    """Meanwhile `quote_source` takes the lines of that file from those bytes."""
+    token = _source.set(source)
+    try:
+        yield
+    finally:
+        _source.reset(token)
+
+
+def _read_line(file: str, line: int, column: int) -> tuple[str, int]:
+    """The line's text, and the column in characters. C's columns count bytes, which need not be UTF-8."""
+    name, content = _source.get() or (None, b"")
+    if name != file:
+        if file.endswith(".py") or not os.path.isfile(file):
+            return linecache.getline(file, line), column
+        content = b""
+        with contextlib.suppress(OSError), open(file, "rb") as opened:
+            content = opened.read()
+    text = b"".join(content.splitlines()[line - 1 : line])
+    return text.decode("utf-8-sig", "replace"), column and len(text[: column - 1].decode("utf-8-sig", "replace")) + 1
+
+
 def quote_source(file: str, line: int, column: int = 0, end_column: int = 0) -> str:
     """Return the source line, indented, with carets under the 1-based columns; empty if it cannot be read."""
-    text = linecache.getline(file, line).rstrip()
+    text, column = _read_line(file, line, column)
+    text = text.rstrip()
     code = text.lstrip()
     if not code:
         return ""

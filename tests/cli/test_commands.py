@@ -95,3 +95,13 @@ def test_run_shows_a_fault_from_the_scripts_own_line(ndrange):
 def test_the_example(ndrange):
     result = ndrange("run", str(Path(__file__).parents[2] / "examples" / "mandelbrot.py"))
     assert "agree with NumPy: correct" in result.stdout, result.stderr
+
+
+def test_compile_picks_groups_from_the_kernels_own_axes_and_bounds(ndrange, tmp_path):
+    (tmp_path / "warps.cu").write_text("""
+        __global__ void row(int *x) { x[threadIdx.x] = __shfl_xor_sync(~0u, x[threadIdx.x], 1); }
+        __global__ void tile(int *x) { x[threadIdx.y] = __shfl_xor_sync(~0u, x[threadIdx.x], 1); }
+        __global__ void __launch_bounds__(96) bounded(int *x) { x[threadIdx.x] = __ballot_sync(~0u, *x); }""")
+    groups = re.findall(r"groups of ([\d x]+),", ndrange("compile", "warps.cu").stdout)
+    assert groups == ["256 x 1 x 1", "16 x 16 x 1", "96 x 1 x 1"]
+    assert "hold 96" in ndrange("compile", "warps.cu", "--kernel", "bounded", "--local-size", "128").stderr

@@ -81,3 +81,16 @@ def test_memory_in_a_garbage_cycle_with_its_busy_queue(device):
         gc.collect()
         nd.default_queue(device).wait()
         assert pool.reserved_bytes == 0
+
+
+def test_truth_and_tuples_follow_numpy(queue):
+    assert [bool(nd.full(1, value, queue=queue)) for value in (0, 1)] == [False, True]
+    assert nd.full((2, 2), (1, 2), queue=queue).numpy().tolist() == [[1, 2], [1, 2]]
+    assert nd.full(2, (1, 2), "i4,f4", queue=queue).numpy().tolist() == [(1, 2), (1, 2)]
+
+
+def test_an_address_of_ours_needs_no_shape(queue):
+    x = nd.asarray(np.arange(4, dtype=np.int32), queue=queue)
+    assert nd.Array.from_native(x[1:].native_handle, dtype=np.int32, queue=queue).numpy().tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="give its `shape`"):
+        nd.Array.from_native(8, queue=queue)

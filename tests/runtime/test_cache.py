@@ -96,3 +96,23 @@ def test_a_cached_start_imports_no_compiler(run_script):
         print(x.min(), any(f"ndrange.{name}" in sys.modules for name in heavy))
     """
     assert [run_script(source).stdout for _ in range(2)] == ["7 True\n", "7 False\n"]
+
+
+def test_links_and_pipes_are_not_entries(folder, tmp_path):
+    cache.store("a1", "planted")
+    (entry := folder / "a" / "a1.ndrange").rename(target := tmp_path / "a1.ndrange")
+    entry.symlink_to(target)
+    assert cache.load("a1") is None
+    entry.unlink()
+    os.mkfifo(entry)
+    assert cache.load("a1") is None
+    (folder / "a").rename(folder / "b")
+    (folder / "a").symlink_to(tmp_path)
+    assert cache.load("a1") is None
+
+
+def test_an_entry_too_large_to_keep_pushes_out_no_other(folder, monkeypatch):
+    monkeypatch.setenv("NDRANGE_CACHE_MEGABYTES", "1")
+    cache.store("a1", "small")
+    cache.store("a2", bytes(100_000))
+    assert (cache.load("a1"), cache.load("a2")) == ("small", None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import shlex
 import sys
@@ -84,11 +85,23 @@ def _source_jobs(file: Path, options: str, local_size: tuple[int, ...], names: l
     require_resolved(program.unit.module)
     for code in dict.fromkeys(map(program.code, names or program.kernel_names)):
         rank = max(len(local_size), code.traits.rank)
-        size = code.signature.required_local_size or pad(local_size or DEFAULT_LOCAL_SIZES[rank])
+        size = code.signature.required_local_size or pad(_group_for(code, rank, local_size))
         rank = max([rank, *(axis + 1 for axis in range(3) if size[axis] > 1)])
         facts = Facts(rank, size if code.traits.observes_groups else None, code.sub_group_size)
         jobs.append((code, facts))
     return jobs
+
+
+def _group_for(code: Code, rank: int, given: tuple[int, ...]) -> tuple[int, ...]:
+    """A kernel that bounds its groups is most likely launched with the largest."""
+    from ndrange.runtime.geometry import pad, pick_local_size
+
+    bound = code.signature.max_local_size
+    if bound and math.prod(given) > bound:
+        raise ValueError(f"--local-size is too large: the groups of `{code.name}` hold {bound}")
+    if given or not bound:
+        return given or DEFAULT_LOCAL_SIZES[rank]
+    return pick_local_size(pad((bound,) * rank), bound, (bound, bound, bound))
 
 
 def _script_jobs(file: Path) -> list[Job]:

@@ -93,6 +93,11 @@ def execute(script: Path, arguments: Sequence[str]) -> None:
     substitute.install()
     try:
         runpy.run_path(path, run_name="__main__")
+    except KeyboardInterrupt:
+        from ndrange.runtime.channel import interrupt_all
+
+        interrupt_all()
+        raise
     except Exception as error:
         frames = error.__traceback__
         while frames and frames.tb_frame.f_code.co_filename != path:

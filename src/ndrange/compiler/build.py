@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -13,9 +13,11 @@ from ndrange.backends.llvm import amdgpu, nvptx
 from ndrange.compiler import for_cpu, for_cuda, llvm
 from ndrange.compiler.artifacts import Compiled, Facts, Target, Traits
 from ndrange.compiler.pipeline import lower, optimize, prepare
-from ndrange.ir import Module, ops
+from ndrange.ir import Function, Instr, Module, ops
 from ndrange.ir.clone import clone_module
 from ndrange.ir.text import print_module
+from ndrange.passes.guard_recursion import guard_recursion
+from ndrange.passes.inline import reachable_functions
 from ndrange.passes.simplify import simplify
 from ndrange.passes.specialize import resolve_features
 
@@ -33,9 +35,17 @@ def kernel_traits(module: Module, name: str) -> Traits:
     kernel, instrs = functions[name], [instr for function in functions.values() for instr in function.instrs()]
     requires_size = bool(kernel.signature and kernel.signature.required_local_size)
     groups = requires_size or observes_groups(functions.values())
-    rank = 1 + max((instr.attrs["dim"] for instr in instrs if instr.op in ops.POSITIONS), default=0)
+    # The library asks about every axis to find an item's lane, and the kernel's own code may ask and not use it.
+    own = [module.functions[each] for each in reachable_functions(module, [name])]
+    rank = min(_rank(own), _rank(functions.values()))
     cooperative = any(instr.op is ops.PAUSE for instr in instrs)
     return Traits(groups, cooperative, *parameter_effects(kernel), rank, any(map(follows_pointers, functions.values())))
+
+
+def _rank(functions: Iterable[Function]) -> int:
+    used = (value for function in functions for instr in function.instrs() for value in instr.uses())
+    axes = (value.attrs["dim"] for value in used if isinstance(value, Instr) and value.op in ops.POSITIONS)
+    return 1 + max(axes, default=0)
 
 
 def _optimized(module: Module, name: str, target: Target, facts: Facts) -> Module:
@@ -51,7 +61,10 @@ def optimized_text(module: Module, name: str, target: Target, facts: Facts) -> s
 
 def llvm_text(module: Module, name: str, target: Target, facts: Facts) -> tuple[str, Compiled]:
     """The kernel as LLVM text, and all but the code of what that compiles to."""
-    lowered = lower(_optimized(module, name, target, facts), name, facts.disjoint)
+    optimized = _optimized(module, name, target, facts)
+    if target.kind == "cpu":
+        guard_recursion(optimized, name)
+    lowered = lower(optimized, name, facts.disjoint)
     if target.kind == "cuda":
         text, compiled = for_cuda.kernel_text(lowered, facts)
     else:

@@ -73,7 +73,7 @@ def load(key: str) -> Any:
     """The value stored under `key`, or None."""
     path = _path(key)
     try:
-        with open(path, "rb", buffering=0) as file:
+        with open(path, "rb", buffering=0, opener=_open_entry) as file:
             if not _is_trusted(os.fstat(file.fileno())):
                 return None
             content = file.read()
@@ -90,6 +90,8 @@ def load(key: str) -> Any:
 def store(key: str, value: object) -> None:
     path, payload = _path(key), pickle.dumps(value)
     folder, temporary = os.path.dirname(path), f"{path}.{os.urandom(8).hex()}{_SUFFIX}"
+    if len(payload) + _CHECKSUM_BYTES > size_limit() // _FOLDERS:
+        return  # it would push out all others, and then go too
     try:
         os.makedirs(directory(), 0o700, exist_ok=True)
         os.makedirs(folder, 0o700, exist_ok=True)
@@ -118,6 +120,15 @@ def _path(key: str) -> str:
 
 def _checksum(key: str, payload: bytes) -> bytes:
     return hashlib.sha256(key.encode() + payload).digest()
+
+
+def _open_entry(path: str, flags: int) -> int:
+    """In a shared cache another user could leave a link to some file of ours, or a pipe that never ends."""
+    folder = os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        return os.open(os.path.basename(path), flags | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    finally:
+        os.close(folder)
 
 
 def _is_trusted(status: os.stat_result) -> bool:

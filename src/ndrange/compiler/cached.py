@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ndrange.compiler import cache
+from ndrange.compiler import cache, forks  # noqa: F401 (registers its handlers)
 from ndrange.compiler.artifacts import Compiled, Facts, Target, Traits
+from ndrange.errors import quoting
 from ndrange.ir import Module, Signature, Type, abi, ops
 
 T = TypeVar("T")
@@ -53,10 +54,11 @@ class VariableBlock:
 class Unit:
     """A module, known by its printed text. One that comes from the cache is parsed only if it must be compiled."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, source: tuple[str, bytes] | None = None) -> None:
+        """`source` is the name and the text that it was translated from, for errors to quote."""
         from ndrange.ir.text import print_module
 
-        self.module = module
+        self.module, self.source = module, source
         self.text = print_module(module)
         self.digest = hashlib.sha256(self.text.encode(errors="surrogatepass")).hexdigest()
         self.variables = _variable_block(module)
@@ -78,7 +80,8 @@ class Unit:
         def build() -> Traits:
             from ndrange.compiler.build import kernel_traits
 
-            return kernel_traits(self.module, name)
+            with quoting(self.source):
+                return kernel_traits(self.module, name)
 
         return cache.remember(build, "traits", self.digest, name)
 
@@ -86,7 +89,8 @@ class Unit:
         def build() -> Compiled:
             from ndrange.compiler.build import compile_kernel
 
-            return compile_kernel(self.module, name, target, facts)
+            with quoting(self.source):
+                return compile_kernel(self.module, name, target, facts)
 
         return cache.remember(build, "kernel", self.digest, name, target, facts)
 
@@ -99,6 +103,12 @@ class Unit:
         link_library(module)
         instrs = (instr for function in module.functions.values() for instr in function.instrs())
         return any(instr.op is ops.GLOBAL_OFFSET for instr in instrs)
+
+    def require_resolved(self) -> None:
+        from ndrange.compiler.linker import require_resolved
+
+        with quoting(self.source):
+            require_resolved(self.module)
 
     def copy_module(self) -> Module:
         """One that shares nothing with `module`, and so may be changed."""
@@ -132,8 +142,10 @@ def translate_source(
     def build() -> tuple[tuple[Unit, str], Sequence[str]]:
         from ndrange.frontends import clang
 
-        translation = clang.translate(source, language=language, options=options, file=file, names=tuple(names))
-        return (Unit(translation.module), translation.log), translation.dependencies
+        code = source.encode(errors="surrogateescape") if isinstance(source, str) else source
+        with quoting((file, code)):
+            translation = clang.translate(code, language=language, options=options, file=file, names=tuple(names))
+        return (Unit(translation.module, (file, code)), translation.log), translation.dependencies
 
     return remember_clang(build, options, file, source, language, tuple(names))
 
@@ -151,7 +163,9 @@ def remember_clang(build: Callable[[], tuple[T, Sequence[str]]], options: str, f
     included = [os.path.abspath(path) for path in dependencies]
     digests = {path: cache.file_digest(path) for path in (*included, *_rivals(included, options, file))}
     # A header saved while clang ran may not be the one that it read.
-    if not any(digest and started <= os.stat(path).st_ctime_ns for path, digest in digests.items()):
+    is_settled = not any(digest and started <= os.stat(path).st_ctime_ns for path, digest in digests.items())
+    # Clang's list garbles a path with a backslash or a tab, and a change to such a file would go unseen.
+    if is_settled and all(digests[path] for path in included):
         cache.store(key, (value, digests))
     return value
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ndrange.runtime.device import Device
     from ndrange.runtime.queue import Queue
 
-_NOBODY: Any = frozenset()
+NOBODY: Any = frozenset()
 
 
 def _channels(*users: Iterable[Token]) -> list[Channel]:
@@ -99,7 +99,7 @@ class Allocation:
         self.kind = kind
         self.memory: Memory | Loan | None = memory
         self.users: set[Token] = set() if users is None else users
-        self.trusted_users: set[Token] = _NOBODY if users is None else users
+        self.trusted_users: set[Token] = NOBODY if users is None else users
 
     def hold(self) -> Memory | Loan:
         """A reference that keeps the memory, whatever another thread does."""
@@ -154,17 +154,7 @@ class Allocation:
             if task.channel is None or not channel.is_held:
                 channel.wait()
 
-    def free(self) -> None:
-        if self.context.layers:
-            for layer in self.context.layers:
-                layer.freeing(self)
-        memory, users = self.memory, self.users
-        self.memory = None
-        self.users = self.trusted_users = _NOBODY
-        for token in tuple(users):
-            if (channel := token()) is not None:
-                with channel.lock:  # a launch that another thread has begun
-                    pass
-        if type(memory) is Memory and not memory.block.is_owned:  # its owner may now want to free it
-            for channel in _channels(users, self.context.pool.roamers):
-                channel.mark().synchronize()
+    def finish_borrowing(self, users: set[Token]) -> None:
+        """Wait for the work on memory whose owner may now want to free it."""
+        for channel in _channels(users, self.context.pool.roamers):
+            channel.mark().synchronize()

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from ndrange.adapters.protocol import MemoryKind
 from ndrange.runtime import dlpack
-from ndrange.runtime.allocation import Allocation, Loan
+from ndrange.runtime.allocation import NOBODY, Allocation, Loan, Memory
 from ndrange.runtime.channel import task
 from ndrange.runtime.device import Device, backend_devices
 from ndrange.runtime.layout import HostArray, Layout, address_of, view_memory
@@ -33,7 +33,7 @@ class Array(Resource):
     def from_native(
         cls,
         handle: int,
-        shape: int | Iterable[int],
+        shape: int | Iterable[int] | None = None,
         dtype: DTypeLike = np.uint8,
         *,
         strides: Iterable[int] | None = None,
@@ -41,7 +41,7 @@ class Array(Resource):
         kind: MemoryKind = "device",
         owned: bool = False,
     ) -> Array:
-        """An array at an address. In an allocation of the queue's context it is a view, which must fit.
+        """An array at an address. In an allocation of the queue's context it is a view, by default of the rest.
 
         Any other memory is taken on trust to be of that `kind`. If it is `owned`, the driver frees it with the result.
         """
@@ -97,6 +97,10 @@ class Array(Resource):
     def __len__(self) -> int:
         return len(self.layout)
 
+    def __bool__(self) -> bool:
+        """That of its one element, as in NumPy."""
+        return bool(self.numpy())
+
     def __repr__(self) -> str:
         freed = ", freed" if self.allocation.memory is None else ""
         return f"<Array {self.shape} {self.dtype} on {self.device}{freed}>"
@@ -120,7 +124,7 @@ class Array(Resource):
     def __setitem__(self, index: Any, value: Any) -> None:
         """Copy an array of the view's shape into it, or fill it with a scalar."""
         target = self[index]
-        if isinstance(value, list | np.ndarray):
+        if isinstance(value, list | np.ndarray) or (isinstance(value, tuple) and target.dtype.names is None):
             self.open_queue().copy(target, np.broadcast_to(np.asarray(value, target.dtype), target.shape))
         elif hasattr(value, "__dlpack__"):
             self.open_queue().copy(target, value)
@@ -212,7 +216,22 @@ class Array(Resource):
 
     def free(self) -> None:
         """Give the memory back, without waiting for the work on it. The array and its views can no longer be used."""
-        self.allocation.free()
+        allocation = self.allocation  # its work is done here, since a call would add a twentieth to the time
+        if allocation.context.layers:
+            for layer in allocation.context.layers:
+                layer.freeing(allocation)
+        memory, users = allocation.memory, allocation.users
+        allocation.memory = None
+        allocation.users = allocation.trusted_users = NOBODY
+        for token in users.copy():
+            if (channel := token()) is not None:
+                lock = channel.lock  # held by a launch that another thread has begun
+                try:  # `with` takes twice as long
+                    lock.acquire()
+                finally:
+                    lock.release()
+        if type(memory) is Memory and not memory.block.is_owned:
+            allocation.finish_borrowing(users)
 
     def close(self) -> None:
         self.free()

@@ -73,7 +73,7 @@ def with_properties(unit: Unit, properties: Properties) -> Unit:
         if name not in unit.kernels:
             raise ValueError(f"`properties` names {name!r}, but the kernels are {', '.join(unit.kernels) or 'none'}")
         module.functions[name].signature = _tightened(name, unit.kernels[name].signature, given)
-    return Unit(module)
+    return Unit(module, unit.source)
 
 
 def _tightened(kernel: str, signature: Signature, given: Mapping[str, Any]) -> Signature:

@@ -81,16 +81,33 @@ def same_layout(given: np.dtype[Any], wanted: np.dtype[Any], signless: bool = Fa
     def numbers(dtype: np.dtype[Any]) -> list[tuple[int, str]]:
         return sorted((offset, code.translate(signs)) for offset, code in _numbers(dtype))
 
-    return given.itemsize == wanted.itemsize and numbers(given) == numbers(wanted)
+    def alike(first: np.dtype[Any], second: np.dtype[Any]) -> bool:
+        """Parts that correspond are compared one by one, so that a long array costs no more than its element."""
+        if first.itemsize != second.itemsize:
+            return False
+        if first.shape and math.prod(first.shape) == math.prod(second.shape) > 1:
+            return alike(first.base, second.base)
+        ours, theirs = _fields(first), _fields(second)
+        correspond = bool(ours) and [at for _, at in ours] == [at for _, at in theirs]
+        if correspond and all(alike(one[0], other[0]) for one, other in zip(ours, theirs, strict=True)):
+            return True
+        return numbers(first) == numbers(second)
+
+    return alike(given, wanted)
 
 
-def _numbers(dtype: np.dtype[Any], offset: int = 0) -> Iterator[tuple[int, str]]:
+def _fields(dtype: np.dtype[Any]) -> list[tuple[np.dtype[Any], int]]:
+    return [] if dtype.fields is None else [dtype.fields[name][:2] for name in dtype.names or ()]
+
+
+def _numbers(dtype: np.dtype[Any], offset: int = 0, most: int | None = None) -> Iterator[tuple[int, str]]:
+    """The offset and the type of each; in arrays, of the first `most` elements."""
     if dtype.subdtype is not None:
-        for position in range(math.prod(dtype.shape)):
-            yield from _numbers(dtype.base, offset + position * dtype.base.itemsize)
+        for position in range(math.prod(dtype.shape))[:most]:
+            yield from _numbers(dtype.base, offset + position * dtype.base.itemsize, most)
     elif dtype.fields is not None:
-        for name in dtype.names or ():
-            yield from _numbers(dtype.fields[name][0], offset + dtype.fields[name][1])
+        for field, start in _fields(dtype):
+            yield from _numbers(field, offset + start, most)
     else:
         yield offset, dtype.str
 
@@ -104,6 +121,6 @@ def pointee_alignment(argument: Argument) -> int:
     if argument.lanes > 1:
         return size & -size
     # A packed struct has a member or a size that the member's own alignment does not divide.
-    numbers = [(offset, np.dtype(code).alignment) for offset, code in _numbers(argument.dtype)]
+    numbers = [(offset, np.dtype(code).alignment) for offset, code in _numbers(argument.dtype, most=2)]
     is_packed = any((offset | size) % alignment for offset, alignment in numbers)
     return max([argument.align, *(alignment for _, alignment in numbers if not is_packed)])

@@ -11,7 +11,9 @@ from collections import deque
 from collections.abc import Callable
 
 from ndrange.errors import DeviceError
-from ndrange.runtime.position import Position, pass_user_positions
+from ndrange.runtime.channel import prepare_exit
+from ndrange.runtime.position import Position
+from ndrange.runtime.resource import start_thread
 
 Line = deque[tuple[Position, Callable[[], object]]]
 
@@ -26,9 +28,7 @@ def call_after(position: Position, function: Callable[[], object]) -> None:
         line = _lines.get(key)
         if line is None or line[-1][0].ticket > position.ticket:
             line = deque()
-            thread = threading.Thread(target=_serve, args=(key, line), name="ndrange callbacks", daemon=True)
-            thread.start()
-            _threads.add(thread)
+            _threads.add(start_thread("ndrange callbacks", _serve, key, line))
             _lines[key] = line
         line.append((position, function))
 
@@ -57,7 +57,7 @@ def _call(position: Position, function: Callable[[], object]) -> None:
 
 @atexit.register
 def _finish() -> None:
-    pass_user_positions()
+    prepare_exit()
     for thread in list(_threads):
         thread.join()
 

@@ -29,6 +29,7 @@ from ndrange.errors import DeviceError
 from ndrange.runtime import pool
 from ndrange.runtime.position import PASSED, Position, pass_channel_positions, pass_user_positions
 from ndrange.runtime.reports import Report
+from ndrange.runtime.resource import start_thread
 
 if TYPE_CHECKING:
     from ndrange.runtime.graph import Graph
@@ -52,8 +53,8 @@ class Channel:
     """`lock` is held for each call on the stream but `synchronize` and `is_idle`."""
 
     __slots__ = (
-        "__weakref__", "_positions", "_retained", "_worker", "backlog", "clock", "fault", "finished", "in_flight",
-        "layers", "lock", "recording", "report", "stream", "ticket", "token", "wants_mark",
+        "__weakref__", "_leaders", "_positions", "_retained", "_worker", "backlog", "clock", "fault", "finished",
+        "in_flight", "layers", "lock", "recording", "report", "stream", "ticket", "token", "wants_mark",
     )  # fmt: skip
 
     def __init__(self, stream: Stream, layers: Sequence[Layer] = ()) -> None:
@@ -68,6 +69,7 @@ class Channel:
         self.recording: Graph | None = None
         self.clock: tuple[Position, float] | None = None
         self._worker: threading.Thread | None = None
+        self._leaders: set[Position] = set()  # of other channels, for which the backlog has yet to wait
         self._positions: deque[Position] = deque()
         self._retained: deque[tuple[Position, object]] = deque()
         self.token = weakref.ref(self)
@@ -97,9 +99,7 @@ class Channel:
         with self.lock:
             self.mark()  # earlier events must not come to stand for what may never end
             if self.backlog is None:
-                worker = threading.Thread(target=self._work_off, name="ndrange queue", daemon=True)
-                worker.start()
-                self.backlog, self._worker = deque(), worker
+                self._worker, self.backlog = start_thread("ndrange queue", self._work_off), deque()
             self.backlog.append(step)
 
     def _work_off(self) -> None:
@@ -125,7 +125,11 @@ class Channel:
         self.lock.acquire()
         while self.is_held and (worker := self._worker):
             self.lock.release()
-            worker.join()
+            try:
+                worker.join()
+            except KeyboardInterrupt:
+                self.interrupt()
+                raise
             self.lock.acquire()
 
     def mark(self, timed: bool = False) -> Position:
@@ -171,7 +175,27 @@ class Channel:
             if not self.is_held and position.marker is not None and self.stream.wait_for(position.marker):
                 return
         if not position.is_done():
-            self.hold_for(position.synchronize)
+            self._leaders.add(position)
+            self.hold_for(functools.partial(self._await_leader, position))
+
+    def _await_leader(self, position: Position) -> None:
+        try:
+            position.synchronize()
+        finally:
+            self._leaders.discard(position)
+
+    def interrupt(self) -> None:
+        """For a Ctrl-C that no stream saw: stop the kernels so far, and those of other channels that they wait for."""
+        channels = [self]
+        for channel in channels:
+            leaders = (position.token and position.token() for position in channel._leaders.copy())
+            channels += {leader for leader in leaders if leader and leader not in channels}
+        for channel in channels:
+            channel.stream.stop()  # first without the lock, which may be held until a kernel ends
+        for channel in channels:
+            with channel.lock:
+                channel.stream.stop()
+                channel.perform(operator.methodcaller("resume"))
 
     def start_clock(self) -> None:
         """Tie the device's times to `time.perf_counter`."""
@@ -275,9 +299,21 @@ def wait_all() -> None:
         raise faults[0]
 
 
+def interrupt_all() -> None:
+    for channel in list(_channels):
+        channel.interrupt()
+
+
+def prepare_exit() -> None:
+    """Let waits end: nobody is left to complete a user event, or after Ctrl-C to want a kernel's results."""
+    if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) and not hasattr(sys, "ps1"):
+        interrupt_all()
+    pass_user_positions()
+
+
 @atexit.register
 def flush_all() -> None:
-    pass_user_positions()
+    prepare_exit()
     for channel in list(_channels):
         channel.flush()
 
@@ -287,6 +323,7 @@ def _forget_threads() -> None:
     pass_channel_positions()
     for channel in list(_channels):
         channel.lock, channel.backlog, channel._worker = threading.RLock(), None, None
+        channel._leaders.clear()
 
 
 os.register_at_fork(after_in_child=_forget_threads)

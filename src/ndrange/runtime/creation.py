@@ -83,7 +83,7 @@ def empty(shape: Shape, dtype: DTypeLike = float, *, queue: Queue | None = None,
 
 def wrap_address(
     address: int,
-    shape: Shape,
+    shape: Shape | None,
     dtype: DTypeLike,
     strides: Iterable[int] | None,
     queue: Queue | None,
@@ -91,7 +91,8 @@ def wrap_address(
     owned: bool,
 ) -> Array:
     """See `Array.from_native`."""
-    queue, form = checked_queue(queue), _read_form(shape, dtype)
+    queue = checked_queue(queue)
+    form = _read_form(_elements_after(address, dtype, queue) if shape is None else shape, dtype)
     context, channel = queue.context, queue.open_channel()
     if not read_handle(address) and form.nbytes:
         raise ValueError("the address is null")
@@ -119,6 +120,13 @@ def wrap_address(
     for layer in context.layers:
         layer.allocated(block, queue)
     return Array(layout, allocation, queue)
+
+
+def _elements_after(address: int, dtype: DTypeLike, queue: Queue) -> int:
+    whole = queue.context.find(address, queue)
+    if whole is None:
+        raise ValueError(f"{address:#x} is in no live allocation of {queue.context}, so give its `shape`")
+    return (whole.ptr + whole.nbytes - address) // _read_form((), dtype).nbytes
 
 
 def zeros(shape: Shape, dtype: DTypeLike = float, *, queue: Queue | None = None, kind: MemoryKind = "device") -> Array:

@@ -44,7 +44,12 @@ class Position:
 
     def synchronize(self) -> None:
         if self._placed is not None:
-            self._placed.wait()
+            try:
+                self._placed.wait()
+            except KeyboardInterrupt:
+                if channel := self.token and self.token():
+                    channel.interrupt()
+                raise
         if self.marker is not None:
             self.marker.synchronize()
 

@@ -50,12 +50,12 @@ class Program(Resource):
         self,
         translator: Translator,
         language: str,
-        file: str,
+        file: str | os.PathLike[str],
         options: str = "",
         properties: Properties | None = None,
         defer: bool = False,
     ) -> None:
-        self.language, self.file, self.options = language, file, _checked_options(options)
+        self.language, self.file, self.options = language, os.fsdecode(file), _checked_options(options)
         self._translator, self._properties = translator, read_properties(properties)
         self._translation: Translation | None = None
         self._source: str | bytes | None = None  # kept where there may be templates to instantiate
@@ -70,19 +70,19 @@ class Program(Resource):
     def from_source(
         cls,
         source: str | bytes,
-        *,
         language: str = "opencl",
+        *,
         options: str = "",
         properties: Properties | None = None,
         defer: bool = False,
-        file: str = "<source>",
+        file: str | os.PathLike[str] = "<source>",
     ) -> Program:
         """`file` names the source in messages, and quoted includes are found beside it."""
         if not isinstance(source, str | bytes):
             raise TypeError(f"the source must be text, not a `{type(source).__name__}`")
 
         def translate(options: str) -> tuple[Unit, str]:
-            return cached.translate_source(source, language, options, file)
+            return cached.translate_source(source, language, options, os.fsdecode(file))
 
         program = cls(translate, language, file, options, properties, defer)
         program._source = source if language in ("cuda", "hip") else None
@@ -97,7 +97,7 @@ class Program(Resource):
         options: str = "",
         properties: Properties | None = None,
         defer: bool = False,
-        file: str = "<il>",
+        file: str | os.PathLike[str] = "<il>",
     ) -> Program:
         """From a SPIR-V module. `spec_constants` maps ids to numbers, or to bytes of the constant's size."""
         module = _checked_bytes(il, "IL")
@@ -193,11 +193,9 @@ class Program(Resource):
 
     def build(self, options: str | None = None, device: Device | str | None = None) -> Program:
         """`compile`, then require every symbol and compile every kernel for the device."""
-        from ndrange.compiler.linker import require_resolved
-
         device, translation = find_device(device), self._compile(options)
         try:
-            require_resolved(translation.unit.module)
+            translation.unit.require_resolved()
             for name in translation.unit.kernels:
                 self.kernel(name).info(device)
         except (Error, ValueError) as error:
@@ -292,9 +290,7 @@ class Program(Resource):
             known = ", ".join(translation.unit.kernels) or "none"
             raise ValueError(f"no kernel {name!r} in {self.file}; it has {known}{hint}")
         if unit.imports_variables:
-            from ndrange.compiler.linker import require_resolved
-
-            require_resolved(unit.module)
+            unit.require_resolved()
         return unit
 
     def binary(self, device: Device | str | None = None) -> bytes:

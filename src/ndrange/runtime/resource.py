@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any, Self
+
+from ndrange.errors import OutOfMemoryError
 
 
 def when_collected(owner: object, release: Callable[..., object], *arguments: Any) -> None:
     """Not at exit, when other threads may still be at work and the system takes everything back anyway."""
     weakref.finalize(owner, release, *arguments).atexit = False
+
+
+def start_thread(name: str, function: Callable[..., object], *arguments: Any) -> threading.Thread:
+    """One that does not keep the program from ending."""
+    thread = threading.Thread(target=function, args=arguments, name=name, daemon=True)
+    try:
+        thread.start()
+    except RuntimeError as error:
+        raise OutOfMemoryError(f"the system refused to start the thread `{name}`: {error}") from None
+    return thread
 
 
 class Resource:

@@ -57,12 +57,13 @@ class Variables:
         return self._copies[device].memory
 
     def view(self, place: Place, queue: Queue) -> Array:
-        start, dtype = self.address(queue) + place.offset, place.dtype or np.dtype((np.uint8, (place.size,)))
-        while dtype.base.subdtype is not None:  # an array of vectors
-            dtype = np.dtype((dtype.base.base, dtype.shape + dtype.base.shape))
+        start, dtype = self.address(queue) + place.offset, np.dtype(np.uint8) if place.dtype is None else place.dtype
+        shape: tuple[int, ...] = (place.size,) if place.dtype is None else ()
+        while dtype.subdtype is not None:  # twice for an array of vectors
+            shape, dtype = shape + dtype.shape, dtype.base
         memory = self._copies[queue.device].memory
         allocation = Allocation(queue.context, queue.device, "device", memory, memory.block.users)
-        return Array(make_layout(start, dtype.shape, dtype.base), allocation, queue)
+        return Array(make_layout(start, shape, dtype), allocation, queue)
 
     def admit(self, unit: Unit) -> Unit:
         """`unit`, which was translated from the same source, with its variables where this block has or puts them."""

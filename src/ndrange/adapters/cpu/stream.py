@@ -178,6 +178,14 @@ class CpuStream(Stream):
         if words[_DONE] != words[_SUBMITTED] or words[_FAILURE]:
             self.reach(words[_SUBMITTED])
 
+    def stop(self) -> None:
+        self._control.update(stop=1)
+
+    def resume(self) -> None:
+        self.synchronize()
+        if not ctypes.c_uint64.from_address(self.report).value:  # else whoever reads the fault does it
+            self._control.update(stop=0, grid_arrivals=0)
+
     def close(self) -> None:
         if self._job.fields["driver_state"] != ring.ABSENT:
             self.pool.start().dismiss(self.handle)

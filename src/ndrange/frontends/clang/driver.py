@@ -60,15 +60,15 @@ def run_clang(source: bytes, file: str, arguments: Sequence[str], product: Seque
         run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
         log = run.stderr.decode(errors="replace").strip()
         if run.returncode:
-            raise _failure(log or f"error: clang ended with status {run.returncode}", file)
+            raise _failure(log or f"error: clang ended with status {run.returncode}", os.fsdecode(run.stderr), file)
         # zig's own headers, of which libc++ has hundreds, change only with the compiler.
         dependencies = tuple(path for path in _prerequisites(rules) if not path.startswith((main, ZIG_LIBRARY)))
     return Output(run.stdout.decode("latin-1"), log, dependencies)
 
 
-def _failure(log: str, file: str) -> CompileError:
+def _failure(log: str, exact_log: str, file: str) -> CompileError:
     """For an error inside a header of ours or of zig's, a note tells which of the user's lines led there."""
-    places = list(itertools.dropwhile(lambda place: place[0].endswith("note: "), _ERROR.finditer(log)))
+    places = list(itertools.dropwhile(lambda place: place[0].endswith("note: "), _ERROR.finditer(exact_log)))
     first = next((place for place in places if not place[1].startswith((HEADERS, ZIG_LIBRARY))), None)
     first = first or next(iter(places), None)
     return CompileError(log, first[1], int(first[2])) if first else CompileError(log, file)

@@ -16,6 +16,8 @@ COMMON_FLAGS: Flags = {
     **dict.fromkeys(("-g", "-O0", "-O1", "-O2", "-O3"), ()),  # Lines are always kept, and our passes always run.
 }
 
+MAX_BYTES = 100_000  # Linux passes a program no argument of over 128 KiB
+
 _WITH_VALUE = {"-D": "a macro", "-U": "a macro", "-I": "a folder"}
 
 
@@ -23,6 +25,8 @@ def split_options(options: str) -> list[str]:
     """Options are split as a POSIX shell would split them."""
     if "\0" in options:
         raise compile_error(None, "the build options contain a null character")
+    if len(os.fsencode(options)) > MAX_BYTES:
+        raise compile_error(None, f"the build options have over {MAX_BYTES:,} bytes", "put long macros in the source")
     try:
         return shlex.split(options)
     except ValueError as error:

@@ -4,6 +4,7 @@ All that depends on the source language is asked of a `Dialect`. What the IR can
 user's line.
 """
 
+from ndrange.errors import InternalError
 from ndrange.frontends.llvm.dialect import Call, Dialect, Kernel, Passed
 from ndrange.frontends.llvm.listing import Listing
 from ndrange.frontends.llvm.module import ModuleReader
@@ -15,4 +16,7 @@ __all__ = ["Call", "Dialect", "Kernel", "Listing", "Passed", "UnsupportedConstru
 
 def read_module(text: str, dialect: Dialect, *, hidden: str) -> Module:
     """Code from files under the folder `hidden` gets no locations, as befits our own headers."""
-    return ModuleReader(text, dialect, hidden).read()
+    try:
+        return ModuleReader(text, dialect, hidden).read()
+    except (LookupError, ValueError, TypeError, AssertionError, RecursionError) as error:
+        raise InternalError(f"cannot read the LLVM text that clang wrote: {error!r}") from error

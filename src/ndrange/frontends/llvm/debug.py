@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 
 from ndrange.frontends.llvm.listing import Listing
-from ndrange.frontends.llvm.tokens import string_text
+from ndrange.frontends.llvm.tokens import UnsupportedConstructError, string_text
 from ndrange.ir import Location
 
 Node = dict[str, str]
+
+# For the types that the host sees. The IR's text takes three levels of brackets for each struct.
+MAX_NESTING = 20
+MAX_MEMBERS = 1 << 15
 
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]*)')
 _PLACE = re.compile(r"!DILocation\(line: (\d+)(?:, column: (\d+))?, scope: (!\d+)")
@@ -32,6 +36,7 @@ class DebugInfo:
         self._listing = listing
         self._hidden = hidden
         self._nodes: dict[str, Node] = {"null": {}}
+        self._members = 0  # met so far in one type
         self._files: dict[str, str | None] = {}
         self._places: dict[str, Location | None] = {}
 
@@ -112,22 +117,30 @@ class DebugInfo:
         return self._extents(node)[0] if _is_vector(node) else 1
 
     def dtype(self, type: str | None) -> np.dtype[Any] | None:
-        """The layout of a type, or None when it is `void` or incomplete."""
+        """The layout of a type, or None when it is `void`, incomplete or too large for NumPy."""
+        self._members = 0
+        return self._layout(type, 0)
+
+    def _layout(self, type: str | None, depth: int) -> np.dtype[Any] | None:
         node = self._resolve(type)
+        depth += len(self._extents(node))
+        self._members += 1
+        if depth > MAX_NESTING or self._members > MAX_MEMBERS:
+            raise UnsupportedConstructError(f"a type nested over {MAX_NESTING} deep, or of over {MAX_MEMBERS} members,")
         tag, size = node.get("tag"), int(node.get("size", 0)) // 8
         if tag in _POINTERS:
             return np.dtype("u8")
-        if not size or "DIFlagFwdDecl" in node.get("flags", ""):
+        if not 0 < size < 2**31 or "DIFlagFwdDecl" in node.get("flags", ""):
             return None
         if tag in _RECORDS:
-            record = self._record(node, size)
+            record = self._record(node, size, depth)
             return _as_numbers(record) if self._path(node.get("file")) is None else record
-        if tag == "DW_TAG_array_type" and (element := self.dtype(node["baseType"])) is not None:
+        if tag == "DW_TAG_array_type" and (element := self._layout(node["baseType"], depth)) is not None:
             return np.dtype((element, (size // element.itemsize,) if _is_vector(node) else self._extents(node)))
         kind = _KINDS.get(node.get("encoding", "").removeprefix("DW_ATE_"), "u")
         return np.dtype(f"{kind if size <= (16 if kind == 'c' else 8) else 'V'}{size}")
 
-    def _record(self, node: Node, size: int) -> np.dtype[Any]:
+    def _record(self, node: Node, size: int, depth: int) -> np.dtype[Any]:
         """Bit-fields are left out. The members of bases and of anonymous members count as the record's own."""
         fields: dict[str, tuple[np.dtype[Any], int]] = {}
         for name in self._listing.items(node.get("elements")):
@@ -136,7 +149,7 @@ class DebugInfo:
             is_data = member.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance")
             if not is_data or any(flag in flags for flag in ("BitField", "StaticMember", "Virtual")):
                 continue
-            dtype = self.dtype(member["baseType"])
+            dtype = self._layout(member["baseType"], depth + ("name" in member))
             if dtype is not None and "name" in member:
                 fields[self.name(name)] = (dtype, offset)
             elif dtype is not None:

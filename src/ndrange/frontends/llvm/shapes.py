@@ -55,7 +55,8 @@ class Shape:
             raise UnsupportedConstructError(self.refusal)
         if self.element is None and self.type is not VOID:
             return [(0, self)]
-        if self.element is not None and self.count * len(self.element.leaves) > MAX_SCALARS:
+        parts = [self.element] if self.element else [member for _, member in self.fields]
+        if self.count * sum(len(part.leaves) for part in parts) > MAX_SCALARS:
             raise UnsupportedConstructError(f"a value of more than {MAX_SCALARS} numbers")
         return [(start + offset, leaf) for start, member in self.members() for offset, leaf in member.leaves]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ndrange.errors import ArgumentError
 from ndrange.frontends.python.arguments import is_bfloat16, natural_alignment
 from ndrange.frontends.python.conversion import convert, from_bfloat16, to_bfloat16
 from ndrange.frontends.python.emitter import ONE, Emitter
@@ -90,7 +91,9 @@ def load(emit: Emitter, place: Memory) -> Any:
 
 def require_writable(emit: Emitter, place: Memory, name: str) -> None:
     if not place.writable:
-        raise emit.error(f"cannot write to `{name}`, which is read-only", "pass a writable array, such as a `.copy()`")
+        hint = "pass a writable array, such as a `.copy()`"
+        error = emit.error(f"cannot write to `{name}`, which is read-only", hint)
+        raise ArgumentError(str(error), error.file, error.line)
 
 
 def store(emit: Emitter, place: Memory, value: Any) -> None:
