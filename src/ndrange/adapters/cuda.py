@@ -22,6 +22,8 @@ SYMBOLS = {
     "release_context": "cuDevicePrimaryCtxRelease_v2",
     "driver_version": "cuDriverGetVersion",
     "memory_info": "cuMemGetInfo_v2",
+    "get_limit": "cuCtxGetLimit",
+    "set_limit": "cuCtxSetLimit",
     "current_context": "cuCtxGetCurrent",
     "set_context": "cuCtxSetCurrent",
     "allocate_device": "cuMemAlloc_v2",
@@ -92,6 +94,8 @@ CONSTANTS = {
     "function_shared_bytes": 1,
     "function_private_bytes": 3,
     "function_max_dynamic_shared": 8,
+    # CUlimit
+    "limit_stack_size": 0,
     # CUjit_option
     "jit_error_log": 5,
     "jit_error_log_bytes": 6,

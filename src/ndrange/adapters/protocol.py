@@ -258,6 +258,10 @@ class Adapter(Protocol):
     def free(self, address: int, kind: MemoryKind) -> None:
         """Also takes what a user allocated through the driver."""
 
+    def reserve_stack(self, nbytes: int) -> None:
+        """Give each item at least this much stack for recursion, on a device where that is a setting."""
+        return
+
     def register(self, address: int, nbytes: int) -> None:
         """Make memory of the process count as `host` memory, until `unregister`."""
         if not self.properties.shares_host_memory:

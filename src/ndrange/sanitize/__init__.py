@@ -11,3 +11,4 @@ unchanged. Bounds are checked under any choice of sanitizers, since the shadow o
 """
 
 SANITIZERS = ("address", "memory", "race")  # in the order in which they instrument
+STACK_GROWTH = 6  # checks about triple the frames of a recursive kernel on a GPU

@@ -74,3 +74,4 @@ class Checked:
     roots: tuple[RootInfo, ...]
     sites: tuple[Site, ...]
     notes: dict[str, Any]  # by sanitizer, what its `instrument` returned
+    is_recursive: bool

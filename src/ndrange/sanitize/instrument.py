@@ -54,7 +54,8 @@ def instrument(source: Module, name: str, bounds: Bounds, variants: Mapping[str,
             function.blocks = reverse_postorder(function)
     module.functions |= arithmetic
     _declare_variables(module)
-    return Checked(Unit(module), tuple(subject.words), tuple(subject.regions.roots), tuple(subject.sites), notes)
+    words, roots, sites = tuple(subject.words), tuple(subject.regions.roots), tuple(subject.sites)
+    return Checked(Unit(module), words, roots, sites, notes, is_recursive=len(subject.functions) > 1)
 
 
 def _take_arithmetic(module: Module, name: str, source: Module) -> dict[str, Function]:

@@ -8,7 +8,6 @@ import ctypes
 import functools
 import math
 import struct
-import time
 import weakref
 from collections.abc import Callable
 from ctypes import c_float, c_int, c_size_t, c_void_p
@@ -16,6 +15,7 @@ from ctypes import c_float, c_int, c_size_t, c_void_p
 from ndrange.adapters.gpu import native
 from ndrange.adapters.gpu.driver import Api, DeviceContext, Driver
 from ndrange.adapters.jit import Records, load_native
+from ndrange.adapters.polling import wait_until
 from ndrange.adapters.protocol import (
     Adapter,
     Advice,
@@ -32,7 +32,6 @@ from ndrange.compiler.artifacts import Compiled, Size, Target
 from ndrange.errors import DeviceError, UnsupportedError
 from ndrange.ir import abi
 
-SPIN_SECONDS = 0.2  # after this long a wait, a millisecond more is not felt
 LOG_BYTES = 1 << 14
 
 # A `CUDA_MEMCPY2D`: the source's memory type, address and pitch, then the target's, then the width and the height.
@@ -52,11 +51,7 @@ def _is_done(context: DeviceContext, query: str, handle: int) -> bool:
 
 
 def _wait(context: DeviceContext, query: str, handle: int) -> None:
-    """The driver's own waits are deaf to signals."""
-    deadline = time.perf_counter() + SPIN_SECONDS
-    while not _is_done(context, query, handle):
-        if time.perf_counter() > deadline:
-            time.sleep(0.001)
+    wait_until(lambda: _is_done(context, query, handle))
 
 
 @functools.cache
@@ -342,6 +337,11 @@ class GpuAdapter(Adapter):
 
     def free(self, address: int, kind: MemoryKind) -> None:
         self.context.release("free_host" if kind == "host" else "free", address)
+
+    def reserve_stack(self, nbytes: int) -> None:
+        limit = self._driver.constants.get("limit_stack_size")
+        if limit is not None and self.context.get("get_limit", c_size_t, limit) < nbytes:
+            self.context.call("set_limit", limit, nbytes)
 
     def register(self, address: int, nbytes: int) -> None:
         if "register_host" not in self._driver.functions:

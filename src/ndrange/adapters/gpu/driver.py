@@ -32,6 +32,8 @@ PARAMETERS: dict[str, tuple[Any, ...]] = {
     "release_context": (c_int,),
     "driver_version": (c_void_p,),
     "memory_info": (c_void_p, c_void_p),
+    "get_limit": (c_void_p, c_int),
+    "set_limit": (c_int, c_size_t),
     "current_context": (c_void_p,),
     "set_context": (c_void_p,),
     "allocate_device": (c_void_p, c_size_t),

@@ -151,9 +151,9 @@ class MemorySanitizer(Sanitizer):
         return [block for block in dict.fromkeys(blocks) if block is not None]
 
     def _review(self, block: Block, queue: Queue) -> bool:
-        """Whether it may hold something undefined. Looking costs a wait, so that gets rarer as long as it does."""
+        """Whether it may hold something undefined. Looking takes time, so that gets rarer as long as it does."""
         state = _state(block)
-        if state.status == "mixed":
+        if state.status == "mixed" and queue.is_idle():
             state.uses += 1
             if state.uses.bit_count() == 1 and block not in self._exposed:
                 start, offsets = self._shadow(block, queue, block.address), range(0, block.size, _SCAN_BYTES)

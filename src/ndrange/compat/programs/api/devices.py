@@ -8,6 +8,7 @@ from ndrange.compat.programs.api.calls import Code, always, api, load_text, requ
 from ndrange.compat.programs.api.session import Session
 from ndrange.errors import UnsupportedError
 from ndrange.runtime.device import Device
+from ndrange.sanitize import STACK_GROWTH
 
 MAX_THREADS = 1024
 MAX_BLOCK = (1024, 1024, 64)
@@ -16,8 +17,9 @@ DEFAULT_SHARED_BYTES = 48 << 10
 THREADS_PER_UNIT, BLOCKS_PER_UNIT = 2048, 32
 
 _MOST_SHARED_BYTES = 227 << 10
-_HEAP_SIZE = 2
-_LIMITS = {0: 1 << 10, 1: 8 << 20, _HEAP_SIZE: 8 << 20, 5: 64, 6: 0}  # by `cudaLimit`
+_LARGEST_STACK = 512 << 10
+_STACK_SIZE, _HEAP_SIZE = 0, 2
+_LIMITS = {_STACK_SIZE: 1 << 10, 1: 8 << 20, _HEAP_SIZE: 8 << 20, 5: 64, 6: 0}  # by `cudaLimit`
 
 # Parts of the API that we lack, whatever the device has.
 _ABSENT = (
@@ -31,7 +33,7 @@ def most_shared_bytes(device: Device) -> int:
 
 
 def _attributes(device: Device) -> dict[str, int]:
-    """By the member of `cudaDeviceProp`; the others are 0. Clocks, widths and caches are nominal, as programs need some."""
+    """By the member of `cudaDeviceProp`; the others are 0. Clocks, widths and caches are nominal."""
     properties, shared = device.properties, most_shared_bytes(device)
     is_host, has_shared = properties.shares_host_memory, "shared" in properties.memory_kinds
     return {
@@ -48,7 +50,7 @@ def _attributes(device: Device) -> dict[str, int]:
         **dict.fromkeys(("totalConstMem", "regsPerBlock", "regsPerMultiprocessor"), 1 << 16),
         **dict.fromkeys(("clockRate", "memoryClockRate"), 1_000_000),  # in kHz; `clock` counts nanoseconds
         "memoryBusWidth": 64,
-        **dict.fromkeys(("l2CacheSize", "persistingL2CacheMaxSize", "accessPolicyMaxWindowSize"), 1 << 20),
+        "l2CacheSize": 1 << 20,
         "memPitch": 2**31 - 1,
         "textureAlignment": 512,
         "texturePitchAlignment": 32,
@@ -93,8 +95,12 @@ def cudaDeviceGetLimit(session: Session, result: int, limit: int) -> None:
 
 @api
 def cudaDeviceSetLimit(session: Session, limit: int, value: int) -> None:
-    """Stacks are as large as a kernel needs, and the heap's size is compiled in."""
+    """The heap's size is compiled in."""
     require(limit in _LIMITS, Code.UnsupportedLimit)
+    if limit == _STACK_SIZE:
+        require(0 <= value <= _LARGEST_STACK)
+        growth = STACK_GROWTH if session.context.sanitizers else 1
+        session.device.adapter.reserve_stack(min(value * growth, _LARGEST_STACK))
     if limit == _HEAP_SIZE:
         _check_heap(session, value)
     session.limits[limit] = value

@@ -16,7 +16,7 @@ from ndrange.ir import Location
 from ndrange.runtime import pool
 from ndrange.runtime.allocation import Allocation
 from ndrange.runtime.array import Array
-from ndrange.runtime.channel import Channel
+from ndrange.runtime.channel import Channel, task
 from ndrange.runtime.code import recall
 from ndrange.runtime.commands import Command, Copy, Fill
 from ndrange.runtime.context import Context
@@ -146,6 +146,8 @@ class Sanitize(Layer):
         with self.lock:
             own = self.queues.of(queue)
             self.ledger.settle()
+            if task.channel is not None and (host := self.queues.of_channel(task.channel)):
+                earlier.append(self._stamp(host))  # a host task's work follows what the task waited for
             if isinstance(command, Launch):
                 command = CheckedLaunch(Recipe(command, queue, self.ledger), command.allocations, own, location)
             elif isinstance(command, Copy | Fill) and command.nbytes:
@@ -161,7 +163,7 @@ class Sanitize(Layer):
 
         def after(_: Stream) -> None:
             with self.lock:
-                stamp[:] = own.stamp = [sanitizer.event(own) for sanitizer in self.checker.sanitizers.values()]
+                stamp[:] = own.stamp = self._stamp(own)
 
         event = proceed(_Watched(command, before, after), wait_for)
         vars(event)["stamp"] = stamp
@@ -172,6 +174,9 @@ class Sanitize(Layer):
             if own := self.queues.of_channel(channel):
                 self._follow(None, own.stamp if event is None else vars(event).get("stamp", ()))
                 own.forget_finished()
+
+    def _stamp(self, queue: CheckedQueue) -> Stamp:
+        return [sanitizer.event(queue) for sanitizer in self.checker.sanitizers.values()]
 
     def _follow(self, queue: CheckedQueue | None, stamp: Sequence[object]) -> None:
         for sanitizer, token in zip(self.checker.sanitizers.values(), stamp, strict=False):

@@ -16,8 +16,10 @@ from ndrange.runtime.launch import FACT_ALIGNMENT, Launch
 from ndrange.runtime.layers.sanitize.queue import MOST_UNREAD_LAUNCHES, CheckedQueue
 from ndrange.runtime.layers.sanitize.recipe import Form, Recipe, put_word
 from ndrange.runtime.queue import Queue
-from ndrange.sanitize import protocol
+from ndrange.sanitize import STACK_GROWTH, protocol
 from ndrange.sanitize.checked import Word
+
+_USUAL_STACK_BYTES = 1024  # CUDA's default
 
 
 class CheckedLaunch(Command):
@@ -81,4 +83,6 @@ class CheckedLaunch(Command):
             copy.copy(self.recipe.launch).specialize()  # raises if the launch itself is at fault
             advice = "choose fewer sanitizers, or check it on another device"
             raise UnsupportedError(f"`{launch.name}` does not fit with its checks: {error}; {advice}") from None
+        if form.checked.is_recursive:
+            launch.device.adapter.reserve_stack(STACK_GROWTH * _USUAL_STACK_BYTES)
         return launch

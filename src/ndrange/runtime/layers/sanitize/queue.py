@@ -128,6 +128,9 @@ class CheckedQueue(Report):
         self._stream.synchronize()
         return result
 
+    def is_idle(self) -> bool:
+        return self._stream.is_idle()
+
     def share(self) -> None:
         self.shared = Position(self.token)
         self.shared.place(self._stream.mark())
