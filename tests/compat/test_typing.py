@@ -30,6 +30,9 @@ RULES = [
     ("np.uint8(300)", np.uint8(44)), ("abs(i1)", np.int8(100)), ("float(f4)", np.float32(0.1)),
     ("int(f8)", np.int64(2)), ("round(f8)", np.int64(2)), ("round(f8 / 3, i8 + 9)", np.float64(0.83)),
     ("complex(f4, f4)", np.complex64(0.1 + 0.1j)), ("math.copysign(f4, f4)", np.float32(0.1)),
+    ("(u8 & (1 << 64) - 1) >> 62", np.uint64(2)), ("2**63 + 5", np.uint64(2**63 + 5)), ("-2**63", np.int64(-(2**63))),
+    ("u8 * 3", np.int64(-(2**63) + 15)), ("u8 % u4", np.uint64((2**63 + 5) % (2**32 - 1))),
+    ("u8 // 2", np.int64(-(2**62) + 2)), ("u1 * b", np.int64(200)),
 ]  # fmt: skip
 # Numba's CUDA target differs from its CPU target in these.
 CUDA_RULES = [
@@ -71,12 +74,14 @@ def test_results_have_numbas_types_and_values():
     )
 
 
-@pytest.mark.parametrize("some", [RULES[:16], RULES[16:]], ids=["first", "second"])  # a tuple's length is limited
+@pytest.mark.parametrize("some", [RULES[:20], RULES[20:]], ids=["first", "second"])  # a tuple's length is limited
 def test_the_rules_are_those_of_numba(some):
     numba = pytest.importorskip("numba")
     source = f"def rules({', '.join(OPERANDS)}):\n    return {', '.join(text for text, _ in some)}"
     rules = numba.njit(define(source, "rules"), error_model="numpy")
-    pairs = zip(rules(*OPERANDS.values()), rules.nopython_signatures[0].return_type, strict=True)
+    pairs = zip(
+        rules(*OPERANDS.values()), map(numba.types.unliteral, rules.nopython_signatures[0].return_type), strict=True
+    )
     assert [repr(np.dtype(type.name).type(value)) for value, type in pairs] == [repr(result) for _, result in some]
 
 

@@ -48,8 +48,11 @@ SUITE = """
         shift[1, 64](cuda.to_device(np.zeros(64)))
 
     def test_innocent():
-        shift[1, 1](x := cuda.to_device(np.arange(2.0)))
-        assert x[0] == 1
+        first, second, done = cuda.stream(), cuda.stream(), cuda.event()
+        shift[1, 1, first](x := cuda.to_device(np.arange(2.0)))
+        done.record(first)
+        done.wait(second)
+        assert x.copy_to_host(stream=second)[0] == 1
 
     def test_each(ndrange_queue):
         assert cuda.to_device([1]).device is ndrange_queue.device is nd.default_queue().device

@@ -15,8 +15,7 @@ from ndrange.adapters.protocol import Stream
 from ndrange.compiler.artifacts import MANY_ITEMS, WIDEST_SHORT_ROW, Facts, Size
 from ndrange.errors import UnsupportedError
 from ndrange.ir import abi
-from ndrange.runtime.allocation import Allocation
-from ndrange.runtime.allocation import Loan
+from ndrange.runtime.allocation import Allocation, Loan
 from ndrange.runtime.array import Array
 from ndrange.runtime.channel import Channel
 from ndrange.runtime.code import Binding, Code, Variant, check_local_memory

@@ -47,7 +47,7 @@ class NumbaPromotion(Promotion):
     def arithmetic(self, first: NumberType, second: NumberType) -> NumberType:
         kinds = {first.kind, second.kind}
         if kinds <= set("biu"):
-            return UINT64 if "u" in kinds and "i" not in kinds else INT64
+            return UINT64 if kinds == {"u"} else INT64
         return number_type(self.common(first, second).dtype)
 
     def division(self, first: NumberType, second: NumberType) -> NumberType:
@@ -59,6 +59,27 @@ class NumbaPromotion(Promotion):
 
 
 PROMOTION = NumbaPromotion()
+
+
+class _UnsignedLiteral(np.uint64):
+    """A literal that only a `uint64` holds."""
+
+
+def typed_literal(value: Any) -> Any:
+    return _UnsignedLiteral(value) if isinstance(value, int) and 2**63 <= value < 2**64 else value
+
+
+def _folding(apply: Handler, symbol: str, handler: Handler | None) -> Handler:
+    """Python works out an expression of literals, such as `2**64 - 1`, before Numba gives it a type."""
+
+    def fold(emit: Emitter, *operands: Any) -> Any:
+        literals = [int(each) if isinstance(each, _UnsignedLiteral) else each for each in operands]
+        if all(map(is_literal, literals)) and not any(isinstance(each, bool) for each in literals):  # noqa: SIM102
+            if symbol not in ("/", "//", "%") or literals[1]:
+                return typed_literal(apply(emit, symbol, *literals))
+        return apply(emit, symbol, *operands) if handler is None else handler(emit, *operands)
+
+    return fold
 
 
 def _division(symbol: str, raises: bool) -> Handler:
@@ -84,15 +105,14 @@ def _shift(symbol: str) -> Handler:
         if "f" in (kinds := {number(emit, value).kind, number(emit, count).kind}) or "c" in kinds:
             return operators.binary(emit, symbol, value, count)
         type = UINT64 if number(emit, value).kind == "u" else INT64
-        result = operators.binary(emit, symbol, convert(emit, value, type, wrap=True), convert(emit, count, type))
-        return result.value.signed if is_literal(value) and isinstance(result.value, Const) else result
+        return operators.binary(emit, symbol, convert(emit, value, type, wrap=True), convert(emit, count, type))
 
     return handler
 
 
 def _power(emit: Emitter, base: Any, exponent: Any) -> Any:
     type, count = number(emit, base), known(exponent)
-    if type.kind != "f" or not number(emit, exponent).is_integer or (is_literal(base) and is_literal(count)):
+    if type.kind != "f" or not number(emit, exponent).is_integer:
         return operators.binary(emit, "**", base, exponent)
     if isinstance(count, Scalar) or abs(int(count)) > MAX_MULTIPLIED_POWER:
         return operators.binary(emit, "**", base, convert(emit, exponent, type))
@@ -105,7 +125,7 @@ def _invert(emit: Emitter, value: Any) -> Any:
     if type.kind == "b":
         return Scalar(NUMPY_BOOL, emit.negate(truth(emit, value)))
     result = operators.unary(emit, "~", value)
-    return result if is_literal(result) else convert(emit, result, PROMOTION.arithmetic(type, type))
+    return convert(emit, result, PROMOTION.arithmetic(type, type))
 
 
 def _sign_operator(symbol: str) -> Handler:
@@ -121,12 +141,15 @@ def _sign_operator(symbol: str) -> Handler:
 
 @functools.cache
 def operator_handlers(raises_on_zero: bool) -> dict[str, Handler]:
-    return {
+    binary: dict[str, Handler] = {
         **{symbol: _division(symbol, raises_on_zero) for symbol in ("/", "//", "%")},
         **{symbol: _shift(symbol) for symbol in ("<<", ">>")},
-        **{f"unary {symbol}": _sign_operator(symbol) for symbol in "+-"},
         "**": _power,
-        "unary ~": _invert,
+    }
+    unary = {"+": _sign_operator("+"), "-": _sign_operator("-"), "~": _invert}
+    return {
+        **{symbol: _folding(operators.binary, symbol, binary.get(symbol)) for symbol in operators.OPERATORS},
+        **{f"unary {symbol}": _folding(operators.unary, symbol, handler) for symbol, handler in unary.items()},
     }
 
 

@@ -38,7 +38,7 @@ class NumbaDialect(Dialect):
 
     def read(self, emit: Emitter, value: Any) -> Any:
         if isinstance(value, int):
-            return np.uint64(value) if 2**63 <= value < 2**64 else value
+            return arithmetic.typed_literal(value)
         if isinstance(value, _PLAIN):
             return value
         if isinstance(value, intrinsics.Register):

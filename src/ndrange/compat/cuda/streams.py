@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ndrange.errors import DeviceError
 from ndrange.runtime import device as runtime
 from ndrange.runtime.event import Event as QueueEvent
+from ndrange.runtime.position import Position
 from ndrange.runtime.queue import Queue, default_queue
 
 # The features of this generation are the ones that every device has, if need be in software.
@@ -170,11 +171,12 @@ class Event:
     def __init__(self, timing: bool = True) -> None:
         self.timing = timing
         self._event: QueueEvent | None = None
+        self._time: Position | None = None
 
     def record(self, stream: Any = 0) -> None:
         queue = resolve_stream(stream).take_turn()
-        self._event = QueueEvent(queue)
-        self._event.end = queue.open_channel().mark(timed=self.timing)
+        self._time = queue.open_channel().mark(timed=True) if self.timing else None
+        self._event = queue.mark()
 
     def query(self) -> bool:
         return self._event is None or self._event.done
@@ -190,11 +192,11 @@ class Event:
 
     def elapsed_time(self, evtend: Event) -> float:
         """The milliseconds from this event to a later one."""
-        if self._event is None or evtend._event is None or not (self.timing and evtend.timing):
+        if self._time is None or evtend._time is None:
             raise ValueError("both events must have `timing=True`, and have been recorded")
         self.synchronize()
         evtend.synchronize()
-        return 1000 * evtend._event.position().seconds_since(self._event.position())
+        return 1000 * evtend._time.seconds_since(self._time)
 
 
 class _Current(threading.local):
