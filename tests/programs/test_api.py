@@ -13,6 +13,8 @@ DECLARED = re.findall(r"^(?:cudaError_t |const char \*)(cuda\w+)\(", (HEADERS / 
 
 @pytest.mark.parametrize("part", ["errors", "memory", "streams", "graphs", "devices"])
 def test_the_api_behaves_as_documented(run, device, part):
+    if part == "memory" and device.backend not in ("cpu", "cuda"):
+        pytest.skip("the device cannot register host memory")
     result = run(SOURCES / "api.cu", "--", part, device=device)
     assert (result.returncode, result.stdout) == (0, "PASS\n"), result.stdout + result.stderr
     assert ("assertion `x > 0` failed" in result.stderr) == (part == "errors")
@@ -20,6 +22,8 @@ def test_the_api_behaves_as_documented(run, device, part):
 
 @pytest.mark.parametrize("name", ["cg_solver", "route_trie"])
 def test_a_program_passes_unchanged(run, device, name):
+    if not (device.properties.cooperative if name == "cg_solver" else device.properties.stored_pointers):
+        pytest.skip("the device cannot run such kernels")
     result = run(SOURCES / f"{name}.cu", device=device)
     assert (result.returncode, result.stdout.split()[-1:]) == (0, ["PASS"]), result.stdout + result.stderr
 

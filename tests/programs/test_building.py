@@ -50,6 +50,20 @@ def test_several_languages_options_arguments_and_input(run, tmp_path):
     assert (result.stdout, result.stderr) == ("122 3 --help 3\n", "")
 
 
+def test_plain_cplusplus_may_use_small_floats_and_complex_numbers(run):
+    source = """
+        #include <cuComplex.h>
+        #include <cuda_bf16.h>
+        #include <cuda_fp16.h>
+        int main(int count, char **) {
+            cuComplex z = cuCdivf(make_cuComplex(-10, 20), make_cuComplex(count, 2));
+            float rounded = __half2float(__float2half(2048 + count)) + __bfloat162float(__float2bfloat16(256 + count));
+            return rounded - 2048 - 256 + roundf(cuCabsf(z));
+        }"""
+    result = run("app.cpp", files={"app.cpp": source})
+    assert result.returncode == 10, result.stderr
+
+
 def test_device_code_links_across_files(run):
     files = {
         "a.cu": """

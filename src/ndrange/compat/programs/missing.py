@@ -27,6 +27,7 @@ _ADVICE = {
     r"cu[A-Z]|CU[a-z_]|cuda$": "ndrange has no driver API; use the runtime API, and launch with <<<...>>>",
     r"(cuda|hip)[A-Z]": "ndrange lacks this part of the runtime API; docs/whole-programs.md lists what it has",
     r"main$": "the program has no `main`; name all of its source files",
+    r"(thread|block)Idx$|(block|grid)Dim$|__global__$": "give CUDA source the suffix .cu, or pass -x cu",
     r"helper_\w+\.h": "this header belongs to NVIDIA's samples; name their Common folder with -I",
 }
 _MISSED = re.compile(

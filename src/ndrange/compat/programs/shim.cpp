@@ -133,8 +133,8 @@ cudaError_t fill_attributes(cudaFuncAttributes *attributes, const void *kernel) 
     if (!attributes) return cudaErrorInvalidValue;
     int major, minor;
     auto &to = *attributes = {};
-    if (attribute_of(&major, cudaDevAttrComputeCapabilityMajor) || attribute_of(&minor, cudaDevAttrComputeCapabilityMinor))
-        return thread.last_error;
+    if (cudaError_t status = attribute_of(&major, cudaDevAttrComputeCapabilityMajor)) return status;
+    if (cudaError_t status = attribute_of(&minor, cudaDevAttrComputeCapabilityMinor)) return status;
     to.ptxVersion = to.binaryVersion = 10 * major + minor;
     to.preferredShmemCarveout = cudaSharedmemCarveoutDefault;
     return describe_kernel(kernel, &to.sharedSizeBytes, &to.localSizeBytes, &to.maxThreadsPerBlock,
@@ -281,7 +281,9 @@ cudaError_t cudaGetDeviceCount(int *count) { API(give(count, 1)); }
 cudaError_t cudaGetDevice(int *device) { API(give(device, 0)); }
 cudaError_t cudaChooseDevice(int *device, const cudaDeviceProp *) { API(give(device, 0)); }
 cudaError_t cudaSetDevice(int device) { API(check_device(device)); }
-cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer) { API(check_device(device | peer) ?: give(can, 0)); }
+cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer) {
+    API(check_device(device | peer) ?: give(can, 0));
+}
 cudaError_t cudaDeviceEnablePeerAccess(int, unsigned) { API(cudaErrorInvalidDevice); }
 cudaError_t cudaDeviceDisablePeerAccess(int) { API(cudaErrorInvalidDevice); }
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {

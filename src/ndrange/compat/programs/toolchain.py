@@ -35,6 +35,7 @@ _DIALECTS = {
         "-Wno-error=int-conversion", "-Wno-error=incompatible-pointer-types", "-Wno-error=return-mismatch",
     ),
 }  # fmt: skip
+_NEEDS_CUDA = "this header is for CUDA source"  # such as cuda_fp16.h, which nvcc lets plain C++ include
 _RELOCATABLE = re.compile(r"-(dc|fgpu-rdc|(rdc|relocatable-device-code)[= ]true)( |$)")
 _REGISTRATION = re.compile(rb"__cudaRegisterLinkedBinary__nv_[0-9a-f]+")  # which clang calls for such a file
 _FOR_THE_DEVICE = ("-U__CUDA_ARCH__", "-D__CUDA_ARCH__=", "-fdenormal-fp-math")
@@ -59,7 +60,13 @@ def compile_source(source: bytes, file: str, language: str, recipe: Recipe, numb
     product = [*_OBJECT, *_OF_USERS, f"-O{recipe.optimization or 2}"]
     if language in _DIALECTS:
         options = [word for word in options if language != "c" or not word.startswith("-std=")]
-        return run_clang(source, file, [*_DIALECTS[language], *header_arguments(language != "c"), *options], product)
+        arguments = [*_DIALECTS[language], *header_arguments(language != "c"), *options]
+        try:
+            return run_clang(source, file, arguments, product)
+        except CompileError as error:
+            if language == "c" or _NEEDS_CUDA not in error.log:
+                raise
+            language = "cuda"
     dialect = LANGUAGES[language]()
     with tempfile.NamedTemporaryFile("w", prefix="ndrange-") as device_code:
         print(number, file=device_code, flush=True)

@@ -21,6 +21,7 @@ from ndrange.compat.programs.api.order import Kind, Work
 from ndrange.compat.programs.api.session import Session
 from ndrange.compiler import cache
 from ndrange.compiler.cached import Unit
+from ndrange.errors import UnsupportedError
 from ndrange.ir import Argument
 from ndrange.runtime import code
 from ndrange.runtime.array import Array
@@ -33,6 +34,7 @@ MOST_REMEMBERED_POINTERS = 1 << 14
 _MAX_DYNAMIC_SHARED, _CARVEOUT = 8, 9  # `cudaFuncAttribute`
 _MAX_X, _MAX_Y, _MAX_Z = devices.MAX_GRID
 
+_STATIC_MARK = re.compile(r"__(static|intern)__\w*$|\.(static|intern)\..*")
 _read_pointer = struct.Struct("q").unpack_from
 
 
@@ -173,15 +175,11 @@ def register_variable(session: Session, program: int, address: int, symbol: int,
 
 def _find_symbol(session: Session, number: int, address: int) -> tuple[Program, str]:
     """See `linking`. With `-rdc=true`, clang marks the names of `static` things, and the device's side does not."""
-    program, symbol = (
-        session.programs[number],
-        re.sub(r"__(static|intern)__\w*$|\.(static|intern)\..*", "", load_text(address)),
-    )
-    numbered = f"{symbol}.{number}"
-    return (
-        program,
-        numbered if numbered in program.unit.kernels or numbered in program.unit.variables.places else symbol,
-    )
+    if number not in session.programs:
+        raise UnsupportedError("a C++ file has device code: give it the suffix .cu, or pass -x cu")
+    program, symbol = session.programs[number], _STATIC_MARK.sub("", load_text(address))
+    numbered, unit = f"{symbol}.{number}", program.unit
+    return program, numbered if numbered in unit.kernels or numbered in unit.variables.places else symbol
 
 
 @api

@@ -9,6 +9,7 @@ from ndrange.compat.programs.api.addresses import Block
 from ndrange.compat.programs.api.calls import Code, Failure, api, load_words, require, store
 from ndrange.compat.programs.api.order import Kind
 from ndrange.compat.programs.api.session import Session
+from ndrange.errors import UnsupportedError
 from ndrange.ir.abi import align_up
 from ndrange.runtime.array import Array
 from ndrange.runtime.creation import empty
@@ -144,7 +145,10 @@ def cudaHostRegister(session: Session, address: int, nbytes: int, flags: int) ->
     blocks = list(session.addresses.blocks.values())
     is_taken = any(block.start < address + nbytes and address < block.end for block in blocks)
     require(not is_taken, Code.HostMemoryAlreadyRegistered)
-    session.device.adapter.register(address, nbytes)
+    try:
+        session.device.adapter.register(address, nbytes)
+    except UnsupportedError:
+        raise Failure(Code.NotSupported) from None
     array = Array.from_native(address, nbytes, queue=session.context.default_queue(), kind="host")
     session.addresses.add(array, "registered", session.site())
 

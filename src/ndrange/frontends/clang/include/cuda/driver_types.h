@@ -167,7 +167,8 @@ typedef struct cudaDeviceProp {
     size_t sharedMemPerBlock, sharedMemPerBlockOptin, sharedMemPerMultiprocessor, reservedSharedMemPerBlock;
     int major, minor, warpSize, multiProcessorCount, computeMode, kernelExecTimeoutEnabled, computePreemptionSupported;
     int maxThreadsPerBlock, maxThreadsDim[3], maxGridSize[3], maxThreadsPerMultiProcessor, maxBlocksPerMultiProcessor;
-    int regsPerBlock, regsPerMultiprocessor, clockRate, memoryClockRate, memoryBusWidth, singleToDoublePrecisionPerfRatio;
+    int regsPerBlock, regsPerMultiprocessor, clockRate, memoryClockRate, memoryBusWidth;
+    int singleToDoublePrecisionPerfRatio;
     int l2CacheSize, persistingL2CacheMaxSize, accessPolicyMaxWindowSize, globalL1CacheSupported, localL1CacheSupported;
     int integrated, canMapHostMemory, unifiedAddressing, managedMemory, concurrentManagedAccess;
     int pageableMemoryAccess, pageableMemoryAccessUsesHostPageTables, directManagedMemAccessFromHost;

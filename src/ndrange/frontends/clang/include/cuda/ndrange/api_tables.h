@@ -52,7 +52,7 @@
     _X(cudaErrorStreamCaptureUnmatched, 903, "capture was not ended in the same stream as it began")                   \
     _X(cudaErrorStreamCaptureUnjoined, 904, "capturing stream has unjoined work")                                      \
     _X(cudaErrorStreamCaptureIsolation, 905, "dependency created on uncaptured work in another stream")                \
-    _X(cudaErrorStreamCaptureImplicit, 906, "operation would make the legacy stream depend on a capturing blocking stream")\
+    _X(cudaErrorStreamCaptureImplicit, 906, "the legacy stream would depend on a capturing stream")                    \
     _X(cudaErrorCapturedEvent, 907, "the event was last recorded in a capturing stream")                               \
     _X(cudaErrorGraphExecUpdateFailure, 910, "the graphs differ in more than their parameters")                        \
     _X(cudaErrorUnknown, 999, "unknown error")
