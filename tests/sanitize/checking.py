@@ -43,6 +43,11 @@ def finds(queue, kind, *phrases):
     found += caught.value.findings
 
 
+def require_recursion(queue):
+    if queue.device.backend not in ("cpu", "cuda"):
+        pytest.skip("the device has no recursion")
+
+
 def marked_line(source, mark="// here"):
     return next(number for number, line in enumerate(source.split("\n"), 1) if mark in line)
 

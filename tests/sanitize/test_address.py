@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from checking import checked_queue, cuda, finds, marked_line, opencl, text_at
+from checking import checked_queue, cuda, finds, marked_line, opencl, require_recursion, text_at
 
 import ndrange as nd
 
@@ -173,6 +173,7 @@ def test_private_and_local_pointers_that_pass_through_memory(queue, which):
 
 
 def test_bounds_pass_through_recursion(queue):
+    require_recursion(queue)
     source = """
     __device__ int sum(const int *p, int n) { return n ? sum(p + 1, n - 1) + *p : 0; }
     __global__ void k(int *out, int n) { int own[3] = {1, 2, 3}; *out = sum(own, n); }"""

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from checking import checked_queue, cuda, finds, marked_line, opencl, text_at
+from checking import checked_queue, cuda, finds, marked_line, opencl, require_recursion, text_at
 
 import ndrange as nd
 from ndrange.sanitize.memory.padding import undefined_data
@@ -74,7 +74,7 @@ def test_a_result_that_the_host_sees_directly(queue, kind):
 
 
 def test_memory_that_another_library_may_write_counts_as_defined(queue):
-    if queue.device.kind != "cpu":
+    if queue.device.backend != "cpu":
         pytest.skip("NumPy sees only the CPU's memory in place")
     values = undefined(queue, 8)
     np.asarray(values)[:] = 1
@@ -159,6 +159,8 @@ __device__ int pass(int wanted, int other, int n) { return n ? pass(wanted, othe
 
 
 def run_body(queue, body):
+    if "pass(" in body:
+        require_recursion(queue)
     source = f"{PRELUDE}__global__ void k(int *bad, int *out) {{ int t = threadIdx.x; {body} }}"
     out = np.zeros(32, np.int32)
     cuda(source)(undefined(queue, 128), out, num_groups=1, local_size=32)
