@@ -1,34 +1,30 @@
 // Complex numbers as pairs.
 #pragma once
 
-#include <cuda_runtime.h>
-#include <math.h>
+#include <ndrange/device.h>
 
-typedef float2 cuFloatComplex, cuComplex;
-typedef double2 cuDoubleComplex;
-
-#define __ND_COMPLEX_FUNCTION static __ND_BOTH
-#define __ND_COMPLEX(_C, _T, f, make)                                                                                  \
-    __ND_COMPLEX_FUNCTION _C make(_T __x, _T __y) { return __ND_MAKE(_C){__x, __y}; }                                  \
-    __ND_COMPLEX_FUNCTION _T cuCreal##f(_C a) { return a.x; }                                                          \
-    __ND_COMPLEX_FUNCTION _T cuCimag##f(_C a) { return a.y; }                                                          \
-    __ND_COMPLEX_FUNCTION _T cuCabs##f(_C a) { return hypot##f(a.x, a.y); }                                            \
-    __ND_COMPLEX_FUNCTION _C cuConj##f(_C a) { return make(a.x, -a.y); }                                               \
-    __ND_COMPLEX_FUNCTION _C cuCadd##f(_C a, _C b) { return make(a.x + b.x, a.y + b.y); }                              \
-    __ND_COMPLEX_FUNCTION _C cuCsub##f(_C a, _C b) { return make(a.x - b.x, a.y - b.y); }                              \
-    __ND_COMPLEX_FUNCTION _C cuCmul##f(_C a, _C b) { return make(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }      \
-    __ND_COMPLEX_FUNCTION _C cuCfma##f(_C a, _C b, _C c) { return cuCadd##f(cuCmul##f(a, b), c); }                     \
-    __ND_COMPLEX_FUNCTION _C cuCdiv##f(_C a, _C b) {                                                                   \
-        _T scale = fabs##f(b.x) + fabs##f(b.y); /* keeps the squares in range */                                       \
-        _C unit = make(b.x / scale, b.y / scale), top = cuCmul##f(make(a.x / scale, a.y / scale), cuConj##f(unit));    \
-        _T norm = unit.x * unit.x + unit.y * unit.y;                                                                   \
-        return make(top.x / norm, top.y / norm);                                                                       \
-    }
-__ND_COMPLEX(cuFloatComplex, float, f, make_cuFloatComplex)
-__ND_COMPLEX(cuDoubleComplex, double, , make_cuDoubleComplex)
-
-#define make_cuComplex make_cuFloatComplex
-__ND_COMPLEX_FUNCTION cuDoubleComplex cuComplexFloatToDouble(cuComplex a) { return make_cuDoubleComplex(a.x, a.y); }
-__ND_COMPLEX_FUNCTION cuComplex cuComplexDoubleToFloat(cuDoubleComplex a) { return make_cuComplex(a.x, a.y); }
+#define __ND_COMPLEX(name, _T, f)                                                                                      \
+    typedef _T##2 name;                                                                                                \
+    __ND_BOTH name make_##name(_T real, _T imaginary) { return {real, imaginary}; }                                    \
+    __ND_BOTH _T cuCreal##f(name z) { return z.x; }                                                                    \
+    __ND_BOTH _T cuCimag##f(name z) { return z.y; }                                                                    \
+    __ND_BOTH name cuConj##f(name z) { return {z.x, -z.y}; }                                                           \
+    __ND_BOTH name cuCadd##f(name a, name b) { return {a.x + b.x, a.y + b.y}; }                                        \
+    __ND_BOTH name cuCsub##f(name a, name b) { return {a.x - b.x, a.y - b.y}; }                                        \
+    __ND_BOTH name cuCmul##f(name a, name b) { return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x}; }                \
+    __ND_BOTH name cuCfma##f(name a, name b, name c) { return cuCadd##f(cuCmul##f(a, b), c); }                         \
+    __ND_BOTH name cuCdiv##f(name a, name b) {                                                                         \
+        _T scale = __builtin_fabs##f(b.x) + __builtin_fabs##f(b.y);                                                    \
+        name unit = {b.x / scale, b.y / scale}, top = cuCmul##f({a.x / scale, a.y / scale}, cuConj##f(unit));          \
+        _T bottom = unit.x * unit.x + unit.y * unit.y;                                                                 \
+        return {top.x / bottom, top.y / bottom};                                                                       \
+    }                                                                                                                  \
+    template <int = 0> __ND_BOTH _T cuCabs##f(name z) { return hypot##f(z.x, z.y); }
+__ND_COMPLEX(cuFloatComplex, float, f)
+__ND_COMPLEX(cuDoubleComplex, double, )
 #undef __ND_COMPLEX
-#undef __ND_COMPLEX_FUNCTION
+
+typedef cuFloatComplex cuComplex;
+__ND_BOTH cuComplex make_cuComplex(float real, float imaginary) { return {real, imaginary}; }
+__ND_BOTH cuDoubleComplex cuComplexFloatToDouble(cuFloatComplex z) { return {z.x, z.y}; }
+__ND_BOTH cuFloatComplex cuComplexDoubleToFloat(cuDoubleComplex z) { return {float(z.x), float(z.y)}; }
