@@ -34,5 +34,7 @@ def expect(source, is_faulty, kind="race"):
         yield findings
     findings += caught.value.findings
     assert {finding.kind for finding in findings} == {kind}
-    named = [place for each in findings for place in each.locations if not place.role.startswith(("declared", "allocated"))]
+    named = [
+        place for each in findings for place in each.locations if not place.role.startswith(("declared", "allocated"))
+    ]
     assert {place.line for place in named} == marked(source, kind)
