@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from ndrange.sanitize.subject import Subject
 
 # The byte that fills a variable at the start of its life, until the memory sanitizer has seen it.
-UNINITIALIZED = Op("uninitialized", (), "i8", ("name", "place"), pure=True)
+UNINITIALIZED = Op("uninitialized", (), "i8", ("name", "place", "heap?"), pure=True)
 
 _ANY_SIZE = 1 << 62
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ndrange.ir import Location
-from ndrange.sanitize.checked import PLACE_WORDS
+from ndrange.sanitize.checked import PLACE_WORDS, Site
 from ndrange.sanitize.findings import Finding, counted, finding
 from ndrange.sanitize.protocol import Launch, Place, Record, Sanitizer
 
@@ -13,7 +13,19 @@ class AddressSanitizer(Sanitizer):
         """Whether to check alignment too."""
         return "address" in self.host.chosen
 
+    def launch_word(self, launch: Launch, name: str) -> int:
+        """The map of the program's heap; see `library.sanitize.heap`."""
+        assert launch.variables is not None
+        state, nbytes = launch.variables.state, launch.checked.notes["address"] // 4 + 4
+        if name not in state:
+            state[name] = launch.queue.allocate(nbytes)
+            launch.queue.fill(state[name].address, nbytes)
+            launch.queue.share()
+        return int(state[name].address)
+
     def explain(self, record: Record) -> Finding:
+        if record.site.what in ("heap", "free"):
+            return _explain_heap(record.site, *record.details)
         (align, is_atomic), size = record.site.data, record.details[PLACE_WORDS] % 2**64
         access = f"{'atomic ' * is_atomic}{record.site.what} of {counted(size, 'byte')}"
         return _explain_access(access, record.site.location, self.host.place(record), size, align)
@@ -23,6 +35,16 @@ class AddressSanitizer(Sanitizer):
             if block.must_be_freed:
                 message = f"an allocation of {counted(block.size, 'byte')} was never freed"
                 self.host.report(finding("leak", message, block.allocated))
+
+
+def _explain_heap(site: Site, end: int, size: int = 0) -> Finding:
+    if site.what == "free":
+        message = "second free of a block" if end else "free of a pointer that is not the start of a block"
+        return finding("invalid-free", f"{message} from a kernel's `malloc`", site.location)
+    access = f"{'write' if site.data else 'read'} of {counted(size, 'byte')}"
+    if end < 0:
+        return finding("use-after-free", f"{access} in a block that a kernel has freed", site.location)
+    return finding("out-of-bounds", f"{access} outside of a block from a kernel's `malloc`", site.location)
 
 
 def _explain_access(access: str, location: Location | None, place: Place, size: int, align: int) -> Finding:

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from ndrange.analysis.pointers import addresses, base_and_offset, base_of
 from ndrange.ir import I64, Builder, Const, Function, Instr, Op, Value, Variable, make, ops
 from ndrange.ir.nodes import made_by
+from ndrange.sanitize.address.heap import ALLOCATED, FREEING, Heap, mark_heap
 from ndrange.sanitize.checked import COMMON_ALIGNMENT
 from ndrange.sanitize.regions import Companion, Root
 from ndrange.sanitize.subject import Subject, access_size
@@ -30,7 +31,10 @@ _ZERO = Const(I64, 0)
 
 def mark(function: Function, is_library: bool) -> None:
     """A read whose value is not used is still a read, and an access may need more alignment than it promises."""
-    for block in function.blocks if not is_library else ():
+    if is_library:
+        return
+    mark_heap(function)
+    for block in function.blocks:
         block.instrs = [each for instr in block.instrs for each in (*_demands(instr), instr)]
         loads = [instr for instr in block.instrs if instr.op is ops.LOAD and instr.type.kind != "pointer"]
         block.instrs[-1:-1] = [make(_KEEP, load) for load in loads if not _is_plain_variable(load.args[0])]
@@ -61,12 +65,15 @@ def _is_plain_variable(pointer: Value) -> bool:
     return made_by(base_and_offset(pointer)[0], ops.ALLOCA)
 
 
-def instrument(subject: Subject, checks_alignment: bool) -> None:
-    subject.visit(_Checks(subject, checks_alignment).guard)
+def instrument(subject: Subject, checks_alignment: bool) -> int:
+    """Returns the size of the program's heap."""
+    checks = _Checks(subject, checks_alignment)
+    subject.visit(checks.guard)
     for function in subject.functions:
         for block in function.blocks:
-            block.instrs = [instr for instr in block.instrs if instr.op not in (_KEEP, _ALIGNED)]
+            block.instrs = [instr for instr in block.instrs if instr.op not in (_KEEP, _ALIGNED, ALLOCATED, FREEING)]
         _drop_unused_loads(function)
+    return checks.heap.size
 
 
 def _drop_unused_loads(function: Function) -> None:
@@ -135,10 +142,13 @@ def _find_runs(function: Function) -> dict[Instr, _Run]:
 class _Checks:
     def __init__(self, subject: Subject, checks_alignment: bool) -> None:
         self.subject, self.regions, self.checks_alignment = subject, subject.regions, checks_alignment
+        self.heap = Heap(subject)
         self.runs = {instr: run for function in subject.functions for instr, run in _find_runs(function).items()}
         self.starts = [Companion(self.regions, I64, partial(self._start_of, is_wide)).of for is_wide in (False, True)]
 
     def guard(self, builder: Builder, instr: Instr) -> None:
+        if instr.op in (ALLOCATED, FREEING):
+            self.heap.follow(builder, instr)
         if instr.op is _ALIGNED and self.checks_alignment:
             pointer, (align, nbytes, writes) = instr.args[0], instr.attrs.values()
             test = self._aligned(builder, pointer, align)
@@ -158,6 +168,9 @@ class _Checks:
             for test in tests:
                 check = self._stop_unless(builder, test, pointer, size, writes, (align, "order" in instr.attrs))
                 self.subject.guards[check] = instr
+            if self.heap.may_hold(builder, pointer):
+                start, offset = self.starts[True](builder, pointer), self.regions.offset(builder, pointer)
+                self.heap.guard(builder, builder.emit(ops.ADD, start, offset), size, writes)
 
     def _stop_unless(
         self, builder: Builder, test: Value, pointer: Value, size: Value, writes: bool, data: tuple[int, bool]

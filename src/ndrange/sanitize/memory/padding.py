@@ -23,7 +23,8 @@ def undefined_data(tags: NDArray[np.uint8], offset: int, dtype: np.dtype[Any] | 
     holes = edges[(edges[:, 0] > 0) & (edges[:, 1] - edges[:, 0] <= _LONGEST_PADDING)]
     steps = np.zeros(len(tags) + 1, np.int8)
     steps[holes[:, 0]], steps[holes[:, 1]] = 1, -1
-    return undefined & ~steps.cumsum(dtype=np.int8)[:-1].astype(bool)
+    undefined &= steps.cumsum(dtype=np.int8)[:-1] == 0
+    return undefined
 
 
 def _data_bytes(dtype: np.dtype[Any]) -> NDArray[np.bool_]:

@@ -29,6 +29,7 @@ from ndrange.ir import (
     ops,
 )
 from ndrange.ir.nodes import made_by
+from ndrange.sanitize.address.heap import ALLOCATED
 from ndrange.sanitize.memory import Notes, Origin, Undefined
 from ndrange.sanitize.memory.taint import Taint
 from ndrange.sanitize.memory.values import Shadows, bytes_type
@@ -53,6 +54,8 @@ def mark(function: Function, is_library: bool) -> None:
             block.instrs.append(instr)
             if instr.op is ops.FORGET or (instr.op is ops.ALLOCA and instr not in renewed):
                 block.instrs += _poison(base_of(instr.args[0]) if instr.args else instr)
+            elif instr.op is ALLOCATED:
+                block.instrs += _poison_block(*instr.args)
 
 
 def _decides(instr: Instr) -> bool:
@@ -66,6 +69,12 @@ def _poison(alloca: Value) -> list[Instr]:
     byte = make(UNINITIALIZED, name=alloca.attrs.get("name", ""), place=alloca.location)
     size = Const(I64, alloca.attrs["size"])
     return [byte, make(ops.FILL, alloca, byte, size, align=alloca.attrs["align"], location=alloca.location)]
+
+
+def _poison_block(offset: Value, nbytes: Value, pointer: Value) -> list[Instr]:
+    byte, is_null = make(UNINITIALIZED, name="", place=None, heap=True), make(ops.EQ, offset, Const(I64, 0))
+    size = make(ops.SELECT, is_null, Const(I64, 0), nbytes)
+    return [byte, is_null, size, make(ops.FILL, pointer, byte, size, align=1)]
 
 
 def instrument(subject: Subject, undefined: Undefined) -> Notes:
@@ -141,7 +150,9 @@ class _Instrumenter:
         if instr not in self.taint.values:
             return
         if instr.op is UNINITIALIZED:
-            self.shadows.define(instr, self._tag(builder, Origin("private", instr.attrs["name"], instr.attrs["place"])))
+            origin = Origin("private", instr.attrs["name"], instr.attrs["place"])
+            origin = Origin("global", "", instr.location) if instr.attrs.get("heap") else origin
+            self.shadows.define(instr, self._tag(builder, origin))
         elif instr.op is ops.RESULT:
             self.shadows.define(instr, self._result(builder, instr))
         elif instr.op in (ops.LOAD, ops.ATOMIC_LOAD):

@@ -63,7 +63,7 @@ class Taint:
 
     def only_read(self, values: Iterable[Value]) -> Location | None:
         """The line where whatever is undefined in `values` was read from memory, if there is just one."""
-        seen, waiting, reads = set(), list(values), dict[object, Location | None]()
+        seen, waiting, reads = set[Value](), list(values), dict[object, Location | None]()
         while waiting and len(seen) < _LONGEST_SEARCH:
             if (value := waiting.pop()) in seen or value not in self.values:
                 continue
