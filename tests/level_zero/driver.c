@@ -15,7 +15,7 @@ typedef uint32_t result;
 enum { NOT_READY = 1, NO_MEMORY = 0x70000003, BUILD_FAILURE = 0x70000004, UNINITIALIZED = 0x78000001 };
 enum { INVALID_ARGUMENT = 0x78000004, UNSUPPORTED_SIZE = 0x78000009 };
 enum { TYPE_POINTER = 32, TYPE_FUNCTION = 33, WORKGROUP = 4, CROSS_WORKGROUP = 5 };  // of SPIR-V
-enum { LARGEST = 16 << 20, MOST_ARGUMENTS = 512 };
+enum { LARGEST = 16 << 20, MOST_ARGUMENTS = 512, TIME_BITS = 33 };
 
 #define AT(type, structure, offset) (*(type *)((char *)(structure) + (offset)))
 #define U32(structure, offset) AT(uint32_t, structure, offset)
@@ -30,7 +30,7 @@ enum {
   BuildProgram = 30, GetProgramBuildInfo = 33, CreateKernel = 34, ReleaseKernel = 37, SetKernelArg = 38,
   GetEventInfo = 42, ReleaseEvent = 44, Flush = 46, Finish = 47, EnqueueNDRangeKernel = 59,
   EnqueueMarker = 105, EnqueueBarrier = 106, GetExtension = 107, SetKernelExecInfo = 135,
-  CreateProgramWithIL = 138, GetEventProfilingInfo = 45,
+  CreateProgramWithIL = 138,
 };
 typedef word (*function)(word, word, word, word, word, word, word, word, word);
 static word platform, device, context;
@@ -43,7 +43,7 @@ static int is_old, cooperates;
 static function extension(const char *name) { return (function)CL(GetExtension, platform, name); }
 #define USM(name, ...) CALL(extension("cl" #name "INTEL"), __VA_ARGS__)
 
-typedef struct { word mark; int counts; uint64_t *time; } Event;  // also a fence
+typedef struct { word mark; int counts; } Event;  // also a fence
 typedef struct { size_t size; word value; } Argument;
 typedef struct { word handle; uint8_t spaces[MOST_ARGUMENTS]; } Module;  // with the storage class of each parameter
 typedef struct { word handle; Module *module; size_t group[3]; int count; Argument arguments[MOST_ARGUMENTS]; } Kernel;
@@ -95,7 +95,7 @@ static result extensions(void *driver, uint32_t *count, char (*answers)[260]) {
 }
 static result device_properties(void *handle, void *answer) {
   U32(answer, 16) = 1, U32(answer, 20) = 0x8086, AT(uint64_t, answer, 40) = LARGEST;
-  U32(answer, 68) = 2, U32(answer, 72) = 1, AT(uint64_t, answer, 80) = 1, U32(answer, 88) = 36;
+  U32(answer, 68) = 2, U32(answer, 72) = 1, AT(uint64_t, answer, 80) = 1, U32(answer, 88) = TIME_BITS;
   strcpy((char *)answer + 112, "Test driver");
   return 0;
 }
@@ -159,11 +159,7 @@ static result create_pool(void *c, void *description, uint32_t count, void *devi
 }
 static result create_event(Event *pool, void *description, Event **made) { return (*made = NEW(Event))->counts = pool->counts, 0; }
 static result create_fence(void *queue, void *description, Event **made) { return *made = NEW(Event), 0; }
-static result await_event(Event *event, uint64_t timeout) {
-  if (await(event->mark, timeout)) return NOT_READY;
-  if (event->time) CL(GetEventProfilingInfo, event->mark, 0x1283, 8, event->time), *event->time &= (1ull << 36) - 1;
-  return 0;
-}
+static result await_event(Event *event, uint64_t timeout) { return await(event->mark, timeout); }
 static result reset_event(Event *event) {
   REQUIRE(!event->counts && (!event->mark || !await(event->mark, 0)));
   if (event->mark) CL(ReleaseEvent, event->mark);
@@ -251,10 +247,14 @@ static result run(word queue, Command *command) {
   if (command->kind == FILL)
     REQUIRE(!(int)USM(EnqueueMemFill, queue, command->target, &command->pattern, command->pattern_size, command->size));
   if (command->kind == LAUNCH) REQUIRE(!launch(queue, command));
+  if (command->time) {
+    struct timespec now;
+    CL(Finish, queue), clock_gettime(CLOCK_MONOTONIC, &now);
+    *command->time = (now.tv_sec * 1000000000ull + now.tv_nsec) % (1ull << TIME_BITS);
+  }
   if (signal) {
     REQUIRE(!signal->mark || (signal->counts && !await(signal->mark, 0)));
     if (signal->mark) CL(ReleaseEvent, signal->mark);
-    signal->time = command->time;
     CL(EnqueueMarker, queue, 0, 0, &signal->mark);
   }
   return CL(Flush, queue), 0;

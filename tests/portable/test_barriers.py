@@ -91,6 +91,29 @@ def test_a_fault_ends_a_long_loop_before_its_group_uses_what_is_missing(queue):
     np.testing.assert_array_equal(seen.numpy(), np.arange(GROUP)[::-1] + 2)
 
 
+RECURSIVE = """
+__device__ int odd(int n, int *calls);
+__device__ int even(int n, int *calls) { int own[] = {n, 2, 3}; ++*calls; return n ? odd(n - 1, own) + own[n % 3] : 1; }
+__device__ int odd(int n, int *calls) { ++*calls; return n ? even(n - 1, calls) + (n > 1 ? odd(n - 2, calls) : 0) : 0; }
+__device__ int down(int n) { return n ? down(n - 1) * 3 % 1001 + n : 0; }
+extern "C" __global__ void walk(int *out, int depth) {
+    int calls = 0, mine = even(threadIdx.x % 9, &calls);
+    out[threadIdx.x] = mine;
+    __syncthreads();
+    out[32 + threadIdx.x] = out[31 - threadIdx.x] + calls + down(depth);
+}"""
+
+
+def test_recursion(queue):
+    kernel, outs = nd.Program.from_source(RECURSIVE, language="cuda").kernel("walk"), np.zeros((2, 64), np.int32)
+    for out, each in zip(outs, (queue, nd.Queue("cpu")), strict=True):
+        kernel(out, 12, num_groups=1, local_size=32, queue=each)
+    assert outs[0].tolist() == outs[1].tolist() and outs[0, :4].tolist() == [1, 2, 4, 8]
+    if queue.device.backend == "opencl":
+        with pytest.raises(nd.KernelError, match="nested more than 64 deep"):
+            kernel(outs[0], 70, num_groups=1, local_size=32, queue=queue)
+
+
 def test_local_and_private_memory_outlast_a_grid_barrier(queue):
     source = """#include <cooperative_groups.h>
     extern "C" __global__ void keep(int *values) {

@@ -1,5 +1,6 @@
 """What `ndrange compile` writes for `spirv` and `opencl-c`, held against other people's compilers."""
 
+import random
 import shutil
 import subprocess
 import sys
@@ -10,8 +11,15 @@ import pytest
 from compiler.c_generator import Generator
 
 import ndrange as nd
+from ndrange.analysis.loops import Loops
 from ndrange.compiler.artifacts import Facts, Target
+from ndrange.compiler.pipeline import prepare
 from ndrange.compiler.targets import parse_target
+from ndrange.frontends.clang.driver import ZIG
+from ndrange.ir.graph import Graph
+from ndrange.ir.interpreter import interpret
+from ndrange.ir.verify import verify
+from ndrange.passes.make_reducible import make_reducible
 from ndrange.runtime.geometry import pad
 
 WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads" / "kernels.cl"
@@ -59,6 +67,23 @@ def test_spirv_is_valid(target):
         run("spirv-val", "-", input=code)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_any_graph_becomes_reducible_and_means_the_same(seed):
+    rng, size = random.Random(seed), 7
+    steps = "".join(
+        f"b{n}: x = x * 3 + {n}; if (++count > 40) goto end; if (x >> 3 & 1) goto b{rng.randrange(size)};"
+        for n in range(size)
+    )
+    source = f"kernel void k(global uint *out) {{ uint x = get_global_id(0), count = 0; if (x & 1) goto b3; {steps}"
+    module = prepare(nd.Program.from_source(source + " end: out[get_global_id(0)] = x; }").unit.module, ["k"])
+    before, after = np.zeros((2, 6), np.uint32)
+    interpret(module, "k", [before], global_size=(6, 1, 1), local_size=(1, 1, 1))
+    make_reducible(module.functions["k"])
+    verify(module)
+    interpret(module, "k", [after], global_size=(6, 1, 1), local_size=(1, 1, 1))
+    assert Loops(Graph(module.functions["k"])).reducible and before.tolist() == after.tolist()
+
+
 def test_spirv_for_any_driver_keeps_to_opencl_s_rules():
     run("spirv-val", "--target-env", "opencl2.0", "-", input=compiled_workloads("spirv"))
 
@@ -81,6 +106,16 @@ def test_opencl_c_is_of_version_1_2():
     for code in (compiled_workloads("opencl-c"), *modules(parse_target("opencl-c"), range(2))):
         names = nd.Program.from_source(code.decode(), options="-cl-std=CL1.2").kernel_names
         assert names and all(name.startswith("nd_") for name in names)
+
+
+def test_the_fences_for_nvidia_s_driver_assemble():
+    source = "kernel void k(global atomic_int *x) { atomic_fetch_add(x, 1); }"
+    unit = nd.Program.from_source(source, options="-cl-std=CL3.0").unit
+    code = unit.compile("k", Target("opencl-c", "gpu", features="membar"), Facts()).code
+    code = b"typedef unsigned char uchar; typedef unsigned short ushort;\n" + code
+    flags = "-cc1 -triple nvptx64-nvidia-nvcl -x cl -cl-std=CL1.2 -fdeclare-opencl-builtins -S -o - -"
+    types = ["-Duint=unsigned", "-Dulong=unsigned long"]
+    assert run(str(ZIG), "clang", *flags.split(), *types, input=code).count(b"membar.gl;") == 2
 
 
 @pytest.mark.parametrize(

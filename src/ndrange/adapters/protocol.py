@@ -82,6 +82,7 @@ class Properties:
     native_graphs: bool = False  # `Stream.record` gives a recording
     partitionable: bool = False
     max_pitch: int = 0  # for `Stream.copy_rows`
+    peer_memory: bool = True  # its kernels can use the host and shared memory of its platform's other devices
     untested: bool = False  # its adapter has never run on such hardware
 
 

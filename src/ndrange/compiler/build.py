@@ -77,10 +77,12 @@ def compile_together(kernels: Sequence[tuple[Module, str, Facts]], target: Targe
     if target.kind == "hip":
         return _compile_for_hip(kernels, target)
     from ndrange.compiler import for_opencl
+    from ndrange.passes.remove_recursion import remove_recursion
 
     results = []
     for module, name, facts in kernels:
         optimized = _optimized(module, name, target, facts)
+        remove_recursion(optimized, name)
         parameters = [param.type for param in optimized.functions[name].params]
         results.append(for_opencl.kernel_entry(lower(optimized, name, facts.disjoint), parameters, facts, target))
     return for_opencl.emit([entry for entry, _ in results], target), [compiled for _, compiled in results]

@@ -33,6 +33,7 @@ from ndrange.ir import F16, F64, I16, I64, POINTER, Builder, Function, Instr, Op
 from ndrange.passes.legalize_arithmetic import divide_in_doubles, fuse_multiplies, legalize_arithmetic
 from ndrange.passes.legalize_memory import legalize_memory
 from ndrange.passes.lower_launch import ItemOrder, header_field, lower_context, lower_positions, return_unless
+from ndrange.passes.make_reducible import make_reducible
 from ndrange.passes.physical_spaces import assign_physical_spaces
 from ndrange.passes.place_private import private_bytes
 from ndrange.passes.remove_halves import remove_halves
@@ -142,7 +143,7 @@ def _legalize(kernel: Function, target: Target) -> None:
     passes += [remove_halves, lockstep.inline] * ("fp16" not in features)
     passes += [divide_in_doubles] * ("exact_division" not in features and "fp64" in features)
     passes += [widen_addresses] * (target.processor == "cpu")
-    for apply in (*passes, legalize_arithmetic, simplify):
+    for apply in (*passes, legalize_arithmetic, simplify, make_reducible, simplify):
         apply(kernel)
 
 

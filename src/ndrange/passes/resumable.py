@@ -63,7 +63,7 @@ def make_resumable(kernel: Function, item: Param, yields: set[Instr]) -> tuple[i
     entry = Builder(kernel, Block([frame, item]))
     entry.block.instrs = _take(kernel, lambda instr: instr.op.pure and not instr.args)
     allocas = _take(kernel, lambda instr: instr.op is ops.ALLOCA)
-    demote_values(kernel, _live_across(kernel, set(states[1:])))
+    demote_values(kernel, live_across(kernel, set(states[1:])))
     for block in pauses:
         block.instrs[-1] = make(ops.RETURN)
     layout = _place(entry, frame, allocas + _take(kernel, lambda instr: instr.op is ops.ALLOCA))
@@ -80,7 +80,7 @@ def _take(function: Function, wanted: Callable[[Instr], bool]) -> list[Instr]:
     return taken
 
 
-def _live_across(function: Function, states: set[Block]) -> list[Value]:
+def live_across(function: Function, states: set[Block]) -> list[Value]:
     graph = Graph(function)
     homes = {value: block for block in graph.order for value in (*block.params, *block.instrs)}
     users: dict[Value, list[Block]] = {}

@@ -72,7 +72,7 @@ class Device(Resource):
             return True
         if self.properties.shares_host_memory:
             return owner.properties.shares_host_memory or kind != "device"
-        return kind != "device" and owner.platform == self.platform
+        return kind != "device" and owner.platform == self.platform and self.properties.peer_memory
 
     def check_allocation(self, nbytes: int, kind: MemoryKind) -> None:
         if kind not in get_args(MemoryKind):
@@ -202,13 +202,14 @@ def missing_backends() -> dict[str, str]:
 
 
 def default_device() -> Device:
-    """`NDRANGE_DEVICE`, else the first GPU, else the CPU. A plug-in's device counts if the selector names it."""
+    """`NDRANGE_DEVICE`, else the first CUDA GPU, else the CPU. Other back ends count if the selector names them."""
     if name := os.environ.get("NDRANGE_DEVICE"):
         return find_device(name)
-    found = _selected([*adapters.BACKENDS, *selector.Selector().named_backends]) or devices()
+    found = _selected([*adapters.DEFAULT_BACKENDS, *selector.Selector().named_backends]) or devices()
     if not found:
         raise DeviceError(f"{selector.VARIABLE} selects no device")
-    return next((device for device in found if device.kind == "gpu"), found[0])
+    proven = [device for device in found if device.kind == "gpu" and not device.properties.untested]
+    return next(iter(proven + [device for device in found if device.backend == "cpu"] + found))
 
 
 def find_device(device: Device | str | None) -> Device:
@@ -226,7 +227,8 @@ def find_device(device: Device | str | None) -> Device:
     if isinstance(found, str):
         raise DeviceError(f"no {backend} device: {found}")
     numbers = tuple(map(int, choice.split("."))) if all(map(str.isdecimal, choice.split("."))) else ()
-    for candidate in _with_parts(found, max(len(numbers) - 1, 0)):
+    by_platform = sorted(found, key=lambda each: choice not in each.properties.platform.lower())
+    for candidate in _with_parts(by_platform, max(len(numbers) - 1, 0)):
         words = f"{candidate.properties.model} {candidate.properties.platform}".lower()
         if (candidate.index, *candidate.path) == numbers if numbers else choice in words:
             return candidate

@@ -209,8 +209,9 @@ class Kernel(Portable, Resource):
 
         queue, _ = _choose_queue(keywords.get("queue"), (*arguments, *keywords.values()))
         launch = self.prepare(arguments, keywords, queue)
-        if queue.device.kind == "cpu" or not isinstance(launch, Launch) or launch.stages or launch.is_split:
-            raise ValueError("a native launch needs a GPU, arrays that are on it, and a size that fills one grid")
+        takes_block = queue.device.adapter.target.kind in ("cuda", "hip")
+        if not takes_block or not isinstance(launch, Launch) or launch.stages or launch.is_split:
+            raise ValueError("a native launch needs a GPU of CUDA or HIP, arrays that are on it, and a size that fills one grid")
         variant, binding = launch.variant, launch.binding
         handle, block = variant.function.handle, bytes(binding.block)
         return NativeLaunch(handle, block, launch.tiles, variant.threads, binding.local_memory, launch)

@@ -63,6 +63,7 @@ class LevelZeroAdapter(Adapter):
             memory_kinds=("device", "host", "shared") if has_shared else ("device", "host"),
             advice=frozenset(ADVICE if has_shared else ()),
             cooperative=True,
+            peer_memory=False,
             untested=True,
         )
 

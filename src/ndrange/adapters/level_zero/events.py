@@ -6,6 +6,7 @@ import ctypes
 import weakref
 from collections import deque
 from ctypes import byref, c_void_p
+from time import perf_counter
 
 from ndrange.adapters.level_zero import api
 from ndrange.adapters.level_zero.driver import WAIT_NANOSECONDS, Device
@@ -51,7 +52,7 @@ class Events:
 
 class LevelZeroMarker(Marker):
     def __init__(self, device: Device, handle: int, time: int) -> None:
-        self.device, self.handle, self.time = device, handle, time
+        self.device, self.handle, self.time, self.made = device, handle, time, perf_counter()
 
     def is_done(self) -> bool:
         return self.device.loader.is_done("EventHostSynchronize", self.handle)
@@ -60,12 +61,13 @@ class LevelZeroMarker(Marker):
         wait_until(lambda: self.device.loader.is_done("EventHostSynchronize", self.handle, WAIT_NANOSECONDS))
 
     def seconds_since(self, earlier: Marker) -> float:
-        """The clock wraps around, so the nearer of the two readings is taken."""
+        """The clock wraps around within an hour or so. That of the host tells how often it did."""
         assert isinstance(earlier, LevelZeroMarker)
         start, end = (ctypes.c_uint64.from_address(marker.time).value for marker in (earlier, self))
-        period = 1 << self.device.general.timestampValidBits
-        ticks = (end - start + period // 2) % period - period // 2
-        return float(ticks * self.device.general.timerResolution / 1e9)
+        tick = self.device.general.timerResolution / 1e9
+        period: int = 1 << self.device.general.timestampValidBits
+        ticks = (end - start) % period
+        return float(tick * (ticks + period * round(((self.made - earlier.made) / tick - ticks) / period)))
 
     def close(self) -> None:
         """See `Events.take`."""

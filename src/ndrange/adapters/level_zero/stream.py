@@ -110,7 +110,9 @@ class LevelZeroStream(Stream):
         }
         functions = {field: self._loader.address(f"CommandListAppendLaunch{name}") for field, name in launches.items()}
         set_value = self._loader.address("KernelSetArgumentValue")
-        self._state = Records(native.STREAM, list=self.handle, epoch=epoch, set_value=set_value, **functions)
+        self._state = Records(
+            native.STREAM, 1, immortal=False, list=self.handle, epoch=epoch, set_value=set_value, **functions
+        )
         self.control = adapter.allocate(abi.CONTROL.itemsize, "device")
         self.report = adapter.allocate(abi.REPORT.itemsize, "host")
         self.fill(self.control, b"\0", abi.CONTROL.itemsize)

@@ -56,12 +56,14 @@ class OpenCLAdapter(Adapter):
             max_parameter_bytes=device.number(api.DEVICE_MAX_PARAMETER_SIZE),
             sub_group_sizes=(1, 2, 4, 8, 16, 32, 64),
             shares_host_memory=False,
-            platform=device.platform.name,
+            platform=device.platform.name.replace("Portable Computing Language", "Portable Computing Language (PoCL)"),
             vendor=device.text(api.DEVICE_VENDOR),
             driver_version=device.text(api.DRIVER_VERSION),
             memory_kinds=self._memory.kinds,
             cooperative="buffers" not in device.features,
             stored_pointers="buffers" not in device.features,
+            peer_memory=False,
+            untested=device.kind != "cpu",
         )
 
     @property

@@ -25,7 +25,7 @@ def installed_libraries() -> list[str]:
     for place in places:
         for file in [place] if place.is_file() else sorted(place.glob("*.icd")):
             try:
-                name = os.fsdecode(file.read_bytes()).removeprefix("\ufeff").strip()
+                name = file.read_text("utf-8-sig", "replace").strip()
             except OSError:
                 continue
             # Intel's wheel names the folder that it was built in.

@@ -28,7 +28,8 @@ def submit(stream_address: Any, command_address: Any) -> Any:
     """See `Shortcut`. OpenCL's statuses are negative, so they are returned negated."""
     stream, command = pointer(stream_address, STREAM)[0], pointer(command_address, COMMAND)[0]
     kernel, allocations = pointer(command.function, KERNEL)[0], pointer(stream.allocations, ALLOCATIONS)[0]
-    pointer(command.block, HEADER)[0].report = np.uint64(stream.report)
+    if stream.set_pointer != 0:  # else the block has been translated, and has the device's report already
+        pointer(command.block, HEADER)[0].report = np.uint64(stream.report)
     status = np.int32(0)
     if kernel.indirect and allocations.count and kernel.epoch != allocations.epoch:
         name, nbytes = api.KERNEL_EXEC_INFO_SVM_PTRS, 8 * allocations.count

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ndrange.adapters.protocol import COMMAND, Shortcut
-from ndrange.compiler.artifacts import MANY_ITEMS, SMALL_ID_LIMIT
+from ndrange.compiler.artifacts import MANY_ITEMS, SMALL_ID_LIMIT, WIDEST_SHORT_ROW
 from ndrange.ir import abi
 from ndrange.runtime.allocation import Allocation, Loan, Memory
 from ndrange.runtime.array import Array
@@ -232,6 +232,10 @@ class PlanWriter:
             largest = min(limit, self.queue.device.properties.max_groups[axis] * variant.tile[axis])
             largest = min(largest, LARGEST_3D_SIZE if geometry.rank == 3 else limit) // scale[axis]
             low, high = (int(source.value), min(int(source.value), largest)) if is_fixed else (1, largest)
+            if axis == 0 and geometry.rank > 1 and variant.facts.local_size is None and not is_fixed:
+                width = variant.facts.row_width
+                low, high = width // 2 // scale[0] + 1, width // scale[0]
+                low, high = (low, high) if width else (WIDEST_SHORT_ROW // scale[0] + 1, largest)
             self.integer(source, low, high, abi.field_offset(abi.HEADER, "global_size") + 8 * axis, 8)
         for axis, source in enumerate(self._sizes("global_offset")):
             place = abi.field_offset(abi.HEADER, "global_offset") + 8 * axis
@@ -264,7 +268,10 @@ class PlanWriter:
         binding.guard(self)
         scale = self._guard_geometry()
         self._guard_queue()
-        command = (launch.variant.function.handle, 0, len(binding.block), launch.tiles, launch.variant.tile)
+        function = launch.device.adapter.command_word(launch.variant.function)
+        if function is None:
+            raise Unplannable
+        command = (function, 0, len(binding.block), launch.tiles, launch.variant.tile)
         options = (launch.variant.threads, binding.local_memory, geometry.cooperative, launch.blocking)
         frame = np.array((*command, *options), COMMAND).tobytes() + binding.block
         fields = {
