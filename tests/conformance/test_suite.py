@@ -38,7 +38,9 @@ def test_the_support_table_is_current(device):
         assert device.backend != "cpu"
         pytest.skip("the table has no column for the device")
     column = table[0].index(device.name)
-    current = matrix.rows({device.name: [(check, result_of(check, device)) for check in CHECKS]})
+    results = [(check, result_of(check, device)) for check in CHECKS]
+    assert not [result.detail for _, result in results if result.outcome == "failed"]
+    current = matrix.rows({device.name: results})
     assert [[row[0], row[column]] for row in table] == current
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import ndrange as nd
+from ndrange.runtime.pool import return_surplus
 
 PATIENCE = 20.0  # seconds, after which a check stops waiting for what should come at once
 
@@ -89,6 +91,8 @@ class Spinner:
 @contextlib.contextmanager
 def spinning(queue: nd.Queue) -> Iterator[Spinner]:
     """If the block gets stuck behind the kernel, the kernel is released and the check fails."""
+    gc.collect()  # a context of an earlier check frees its memory, for which a driver may wait for all kernels
+    return_surplus()
     spinner, rescued = Spinner(queue), threading.Event()
 
     def rescue() -> None:

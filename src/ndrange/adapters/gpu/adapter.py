@@ -65,6 +65,7 @@ class GpuFunction:
     def __init__(self, adapter: GpuAdapter, compiled: Compiled) -> None:
         self._adapter, self._context, self.threads = adapter, adapter.context, compiled.threads or compiled.tile
         self._code = compiled.code  # HIP goes on reading it
+        self._context.unload_retired()
         self.module = self._load(compiled.code)
         self.handle: int = self._context.get("get_function", c_void_p, self.module, compiled.entry.encode())
         self._describe()
@@ -102,7 +103,7 @@ class GpuFunction:
         return per_unit * self._adapter.properties.compute_units
 
     def close(self) -> None:
-        self._context.release("unload_module", self.module)
+        self._context.retired_modules.append((self.module, self._code))
 
 
 class ForeignFunction(GpuFunction):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 from collections.abc import Callable, Mapping
@@ -146,6 +147,7 @@ class DeviceContext:
     def __init__(self, driver: Driver, device: int) -> None:
         self.driver = driver
         self.handle: int = driver.get("retain_context", c_void_p, device)
+        self.retired_modules: list[tuple[int, bytes]] = []  # each with the code that it was loaded from
 
     def status(self, name: str, *arguments: Any) -> int:
         functions, current = self.driver.functions, self.driver.get("current_context", c_void_p)
@@ -170,3 +172,10 @@ class DeviceContext:
         """Give something back. A context that was lost, or belongs to the parent process, has nothing to take."""
         if not self.driver.forked:
             self.status(name, handle)
+
+    def unload_retired(self) -> None:
+        """Unloading waits for the whole device, which a finalizer must not. So it goes with a load, which may too."""
+        with contextlib.suppress(IndexError):
+            while True:
+                module, _code = self.retired_modules.pop()
+                self.release("unload_module", module)
