@@ -32,6 +32,15 @@ def return_in_an_endless_loop(values, limits):
         rounds += 1
 
 
+def last_trips_without_a_barrier(values, limits):
+    step = 2 * len(limits) + 2
+    while step > 0:
+        values[nd.global_id(0)] += step
+        if step >= len(limits):
+            nd.barrier()
+        step //= 2
+
+
 def trips_from_memory(values, limits):
     for _ in range(limits[nd.group_id(0)]):
         values[nd.global_id(0)] += 1
@@ -50,6 +59,7 @@ def _rotated(limit):
 CASES = [
     (early_return, _rotated, False),
     (return_in_an_endless_loop, lambda limit: (np.arange(GROUP) + limit) % 5, False),
+    (last_trips_without_a_barrier, lambda limit: np.full(GROUP, 15), False),
     (trips_from_memory, lambda limit: np.full(GROUP, limit + 1), True),
 ]
 LIMITS = np.array([0, 17, GROUP], np.int32)

@@ -106,7 +106,7 @@ class _Writer:
         self.faulted_before, self.alive_at = (Variable(name, "local", 4, 4) for name in ("faulted_before", "alive_at"))
         self.leave, self.died, self.faulted = self.builder.new_block(), Block(), Block()
         self.leave.instrs.append(make(ops.RETURN))
-        self.counts_the_living = False  # at the next barrier
+        self.counting: set[Instr] = set()  # the barriers at which the living are counted
 
     def write(self, nodes: list[Node]) -> None:
         self._store(self.alive, _ONE)
@@ -186,10 +186,20 @@ class _Writer:
             header, end = self._block(node.params), self._block(node.results)
             builder.jump(header, *node.initial)
             builder.block = header
-            self.counts_the_living |= steered
+            if steered:
+                self.counting.add(self._barrier_of_every_trip(node))
             self._sequence(node.nodes, end, steered)
             builder.jump(header, *node.next)
             builder.block = end
+
+    def _barrier_of_every_trip(self, loop: Loop) -> Instr:
+        for node in loop.nodes:
+            if isinstance(node, Instr) and node.op is ops.BARRIER:
+                return node
+        loop.nodes.insert(0, barrier := make(ops.BARRIER))
+        if self.after_checks:
+            self.after_checks.add(barrier)
+        return barrier
 
     def _unless(self, test: Value, nodes: list[Node], target: Block) -> None:
         onward = self.builder.new_block()
@@ -209,14 +219,13 @@ class _Writer:
 
     def _barrier(self, barrier: Instr) -> None:
         builder, number = self.builder, self._load(self.barriers)
-        if self.counts_the_living:
+        if barrier in self.counting:
             self._for_the_living([_announce(self.alive_at, number)])
         builder.block.instrs.append(barrier)
-        if self.counts_the_living:
+        if barrier in self.counting:
             lead = builder.emit(ops.SUB, self._load(self.alive_at), number)
             self._go_if(builder.emit(ops.SLT, lead, _ZERO), self.leave)
         if barrier in self.after_checks:
             faulted = builder.emit(ops.EQ, self._load(self.faulted_before), number)
             self._store(self.alive, builder.emit(ops.SELECT, faulted, _ZERO, self._load(self.alive)))
         self._store(self.barriers, builder.emit(ops.ADD, number, _ONE))
-        self.counts_the_living = False
