@@ -119,7 +119,10 @@ static result memory_properties(void *handle, uint32_t *count, void *answer) {
   if (answer) AT(uint64_t, answer, 32) = 8ull << 30;
   return 0;
 }
-static result access_properties(void *handle, void *answer) { return U32(answer, 16) = U32(answer, 20) = U32(answer, 24) = 3, 0; }
+static result access_properties(void *handle, void *answer) {
+  U32(answer, 16) = U32(answer, 20) = U32(answer, 24) = 3;
+  return 0;
+}
 static result create_context(void *driver, void *description, void **made) { return *made = NEW(Event), 0; }
 
 static result allocated(void *description, size_t size, word address, void **made) {
@@ -157,7 +160,10 @@ static result create_pool(void *c, void *description, uint32_t count, void *devi
   (*made = NEW(Event))->counts = NEXT(description) && U32(NEXT(description), 0) == 0x20014;
   return 0;
 }
-static result create_event(Event *pool, void *description, Event **made) { return (*made = NEW(Event))->counts = pool->counts, 0; }
+static result create_event(Event *pool, void *description, Event **made) {
+  (*made = NEW(Event))->counts = pool->counts;
+  return 0;
+}
 static result create_fence(void *queue, void *description, Event **made) { return *made = NEW(Event), 0; }
 static result await_event(Event *event, uint64_t timeout) { return await(event->mark, timeout); }
 static result reset_event(Event *event) {
@@ -177,7 +183,8 @@ static void find_pointers(const uint32_t *code, const uint32_t *end, Module *mod
   uint8_t *spaces = calloc(code[3], 1);
   for (code += 5; code < end; code += *code >> 16) {
     if ((*code & 0xFFFF) == TYPE_POINTER) spaces[code[1]] = code[2];
-    for (uint32_t i = 3; (*code & 0xFFFF) == TYPE_FUNCTION && i < *code >> 16; i++) module->spaces[i - 3] = spaces[code[i]];
+    for (uint32_t i = 3; (*code & 0xFFFF) == TYPE_FUNCTION && i < *code >> 16; i++)
+      module->spaces[i - 3] = spaces[code[i]];
   }
   free(spaces);
 }
@@ -217,7 +224,8 @@ static result set_argument(Kernel *kernel, uint32_t index, size_t size, const vo
   return 0;
 }
 static result set_indirect(Kernel *kernel, uint32_t flags) {
-  for (uint32_t kind = 0; kind < 3; kind++) CL(SetKernelExecInfo, kernel->handle, 0x4200 + kind, 4, &(uint32_t){flags >> kind & 1});
+  for (uint32_t kind = 0; kind < 3; kind++)
+    CL(SetKernelExecInfo, kernel->handle, 0x4200 + kind, 4, &(uint32_t){flags >> kind & 1});
   return 0;
 }
 
@@ -243,7 +251,8 @@ static result run(word queue, Command *command) {
     REQUIRE(command->wait->mark);
     CL(EnqueueBarrier, queue, 1, &command->wait->mark);
   }
-  if (command->kind == COPY) REQUIRE(!(int)USM(EnqueueMemcpy, queue, 0, command->target, command->source, command->size));
+  if (command->kind == COPY)
+    REQUIRE(!(int)USM(EnqueueMemcpy, queue, 0, command->target, command->source, command->size));
   if (command->kind == FILL)
     REQUIRE(!(int)USM(EnqueueMemFill, queue, command->target, &command->pattern, command->pattern_size, command->size));
   if (command->kind == LAUNCH) REQUIRE(!launch(queue, command));
@@ -272,7 +281,9 @@ static result append(List *list, Command command) {
 #define APPEND(...) append(list, (Command){__VA_ARGS__, .signal = signal, .wait = waits ? *events : NULL})
 static result append_barrier(List *list, EVENTS) { return APPEND(BARRIER); }
 static result append_time(List *list, uint64_t *time, EVENTS) { return APPEND(BARRIER, .time = time); }
-static result append_copy(List *list, void *target, void *source, size_t size, EVENTS) { return APPEND(COPY, target, source, size); }
+static result append_copy(List *list, void *target, void *source, size_t size, EVENTS) {
+  return APPEND(COPY, target, source, size);
+}
 static result append_fill(List *list, void *target, void *pattern, size_t pattern_size, size_t size, EVENTS) {
   word bytes = 0;
   REQUIRE(pattern_size <= sizeof bytes && size % pattern_size == 0);
@@ -307,7 +318,10 @@ static result create_list(void *c, void *d, void *description, List **made) {
 }
 static result close_list(List *list) { return list->is_closed = 1, 0; }
 static result reset_list(List *list) {
-  for (Command *next; list->first; list->first = next) next = list->first->next, free(list->first->kernel), free(list->first);
+  for (Command *next; list->first; list->first = next) {
+    next = list->first->next;
+    free(list->first->kernel), free(list->first);
+  }
   return list->is_closed = 0, 0;
 }
 static result destroy_list(List *list) {

@@ -68,7 +68,7 @@ def test_broken_drivers_hide_no_other_and_none_is_the_default(broken):
 def test_the_least_of_drivers_conforms(device, lacks):
     table = ndrange("conformance", "--device", "opencl:pocl", "--markdown", NDRANGE_OPENCL_DISABLE=lacks)
     assert "| host memory | no |" in table and "| kernel faults | yes |" in table
-    assert ("| stored pointers | yes |" in table) == (lacks == OLDEST)
+    assert ("| cooperative launch | yes |" in table) == (lacks == OLDEST)
 
 
 @on("")

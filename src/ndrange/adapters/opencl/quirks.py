@@ -1,4 +1,4 @@
-"""The one table of what drivers do that their queries do not tell. The tests of this adapter show each row's effect."""
+"""The one table of what drivers do that their queries do not tell."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ QUIRKS = [
     Quirk(r"Intel.*:cpu", "fragile_lanes", "", "2026.2 aborts at a ballot in a kernel that it failed to vectorize"),
     Quirk(r"Intel.*:cpu", "", "lanes_64", "2026.2 aborts at a ballot of 64 lanes"),
     Quirk(r"Portable.*", "", "sub_groups", "7.1 builds sub-group functions on barriers, which all items must reach"),
-    Quirk(r"NVIDIA.*", "membar", "", "`mem_fence` orders memory only within the group"),
+    Quirk(r"NVIDIA.*", "membar", "", "OpenCL C 1.2 has no fence beyond the group, but the driver takes PTX's"),
 ]
 
 
