@@ -5,6 +5,7 @@ import pytest
 from sanitize.race_support import marked
 
 import ndrange as nd
+from ndrange.conformance.tools import overlaps, spinning
 from ndrange.sanitize.race import queues as history
 
 
@@ -116,3 +117,16 @@ def test_a_graph_of_two_queues(queues):
         event = graph.run()
         read(values, total, 0, 1, global_size=64, queue=second, wait_for=[event] * waits)
         assert len(findings(queues)) == (not waits)
+
+
+def test_a_launch_does_not_wait_for_the_queue_that_it_may_race_with(queues):
+    values, _ = arrays(queues[0])
+    for queue in queues:
+        write(values, 0, 1, global_size=64, queue=queue).wait()
+    if not overlaps(queues[0].device):
+        pytest.skip("the device's queues do not overlap")
+    with spinning(queues[0]) as spinner:
+        spinner.start()
+        for queue in queues[:2]:
+            write(values, 0, 1, global_size=64, queue=queue)
+    assert lines(findings(queues)) == [marked(write, "race")] * 2

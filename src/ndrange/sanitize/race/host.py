@@ -68,5 +68,8 @@ class RaceSanitizer(Sanitizer):
     def wait(self, queue: Queue | None, event: Any) -> None:
         self.history.follow(queue, event)
 
+    def close(self) -> None:
+        self.history.settle()
+
 
 SANITIZER = RaceSanitizer

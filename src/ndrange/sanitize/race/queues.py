@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import itertools
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ Clock = dict[int, int]  # by the number of a queue, how much of its work has com
 MOST_UNREAD_BYTES = 64 << 20  # of the shadows of earlier launches
 _LEAST_BYTES = 1 << 18  # that one counts as, which bounds their number too
 _CHUNK_BYTES = 1 << 24
+_MOST_DEFERRED = 256
 
 
 class Runs(NamedTuple):
@@ -63,6 +65,16 @@ class Footprint:
         return clashes and self.start < other.end and other.start < self.end
 
 
+class _Comparison(NamedTuple):
+    """Of a queue's footprint with those of another queue whose ticks are in `unordered`."""
+
+    queue: Queue
+    block: Block
+    footprint: Footprint
+    others: list[Footprint]
+    unordered: range
+
+
 class History:
     """Keeps the footprints of work that the host has not seen end."""
 
@@ -74,6 +86,7 @@ class History:
         self._ended: Clock = {}
         self._footprints: dict[Block, dict[int, list[Footprint]]] = {}
         self._unread: list[Footprint] = []
+        self._deferred: deque[_Comparison] = deque()  # reading a shadow waits for its queue, which a launch should not
 
     def clock(self, queue: Queue) -> Clock:
         return self._clocks.get(queue, {})
@@ -81,10 +94,17 @@ class History:
     def follow(self, queue: Queue | None, clock: Clock) -> None:
         if queue is not None:
             self._clocks[queue] = _joined(self.clock(queue), clock)
-        elif any(tick > self._ended.get(number, 0) for number, tick in clock.items()):
+            return
+        if any(later.is_idle() for later in {comparison.queue for comparison in self._deferred}):
+            self.settle()
+        if any(tick > self._ended.get(number, 0) for number, tick in clock.items()):
             living = {*self._numbers.values(), *(number for queues in self._footprints.values() for number in queues)}
             self._ended = {number: tick for number, tick in _joined(self._ended, clock).items() if number in living}
             self._forget_ended()
+
+    def settle(self) -> None:
+        while self._deferred:
+            self._compare(self._deferred.popleft())
 
     def make_room(self, queue: Queue) -> None:
         """Before a launch. A queue without company keeps only what came after its last one."""
@@ -120,17 +140,21 @@ class History:
             if not block.is_borrowed:
                 queues, footprint.tick = self._footprints.setdefault(block, {}), clock[number]
                 for other in queues.keys() - {number}:
-                    self._compare(block, footprint, queues[other], clock.get(other, 0))
+                    if unordered := range(clock.get(other, 0) + 1, queues[other][-1].tick + 1):
+                        self._deferred.append(_Comparison(queue, block, footprint, queues[other], unordered))
                 queues.setdefault(number, []).append(footprint)
                 self._unread += [footprint] * bool(footprint.unread_bytes)
+        if len(self._deferred) > _MOST_DEFERRED:
+            self.settle()
 
-    def _compare(self, block: Block, footprint: Footprint, others: list[Footprint], ordered: int) -> None:
+    def _compare(self, comparison: _Comparison) -> None:
         """Of equal footprints only the last is kept, since all that is unordered with one is so with the next."""
+        _, block, footprint, others, unordered = comparison
         seen = set()
         for position in reversed(range(len(others))):
-            if (other := others[position]).tick <= ordered:
+            if (other := others[position]).tick < unordered.start:
                 return
-            if not footprint.may_clash(other):
+            if other.tick not in unordered or not footprint.may_clash(other):
                 continue
             if other.pattern in seen:
                 del others[position]
