@@ -64,9 +64,8 @@ def run_pytest(run):
     def run_pytest(*options, status):
         plugins = ("-p", "ndrange.pytest_plugin", "-p", "no:cacheprovider")
         files = {"test_it.py": SUITE, "conftest.py": "import numba.cuda"}
-        return run(
-            "-m", "pytest", "-v", *plugins, *options, files=files, status=status, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"
-        )
+        environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
+        return run("-m", "pytest", "-v", *plugins, *options, files=files, status=status, **environment)
 
     return run_pytest
 
