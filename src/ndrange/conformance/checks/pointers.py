@@ -116,17 +116,21 @@ def memory_lasts_while_a_kernel_may_reach_it(queue: nd.Queue) -> None:
 @check("stored pointers", needs=lambda device: _follows(device) and overlaps(device), refused=False)
 def new_memory_is_not_written_by_its_previous_life(queue: nd.Queue) -> None:
     put, other = _kernel("put"), sibling(queue)
-    warm = counters(sibling(queue), 1000)
-    put(_words(warm.queue, warm.ptr), global_size=1000).wait()
-    warm.queue.close()
-    for _ in range(2):  # before the other queue has followed a pointer, and after
-        old, table = counters(queue, 1000), _words(other, 0)
+
+    def reuse(writer: nd.Queue, is_rehearsal: bool = False) -> None:
+        old, table = counters(queue, 1000), _words(writer, 0)
         with spinning(queue) as spinner:
-            spinner.start()
+            if not is_rehearsal:
+                spinner.start()
             queue.fill(old, 1)
             old.free()
             new = nd.empty(1000, np.int32, queue=queue)
-            other.fill(table, new.ptr.to_bytes(8, "little"))
+            writer.fill(table, new.ptr.to_bytes(8, "little"))
             put(table, global_size=1000)
             time.sleep(0.01)
         assert holds(new, 7)
+
+    with sibling(queue) as spare:  # a driver may be unable to load code while a kernel runs
+        reuse(spare, is_rehearsal=True)
+    reuse(other)  # before that queue has followed a pointer
+    reuse(other)
