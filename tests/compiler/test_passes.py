@@ -16,6 +16,7 @@ from ndrange.passes.defer_atomics import defer_atomics
 from ndrange.passes.early_loads import load_early
 from ndrange.passes.flatten import flatten_branches
 from ndrange.passes.hoist_loads import hoist_loads
+from ndrange.passes.lower_reports import number_checks
 from ndrange.passes.promote import promote_variables
 from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
@@ -129,6 +130,19 @@ def test_checks_and_loads_move_up_but_not_past_a_lasting_write(target, order):
         return"""
     effects = [instr.op.name for instr in after(body, load_early).instrs() if not instr.op.pure]
     assert " ".join(effects[:5]) == order
+
+
+def test_loads_pass_the_check_of_a_loaded_index():
+    body = """%i: i64 = load %p align=8; %fits = ult %i, i64 9; check %fits, %i, i64 9 kind=index message="q"
+        %at = ptr_add %q, %i; %v: i8 = load %at align=1; %p8 = ptr_add %p, i64 8; %w: i8 = load %p8 align=1
+        %sum = add %v, %w; store %p, %sum align=1; return"""
+
+    def passes(function):
+        number_checks(function, lambda check: 1)
+        load_early(function)
+
+    effects = [instr.op.name for instr in after(body, passes).instrs() if not instr.op.pure]
+    assert effects[:4] == ["load", "load", "check", "load"]
 
 
 @pytest.mark.parametrize(

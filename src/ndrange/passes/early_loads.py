@@ -12,6 +12,7 @@ from __future__ import annotations
 from ndrange.analysis.pointers import base_of
 from ndrange.ir import Function, Instr, Value, ops
 from ndrange.ir.nodes import made_by
+from ndrange.passes.lower_reports import details_of
 
 _WINDOW = 300  # instructions looked at in one go
 _MOST_LOADS = 16
@@ -38,7 +39,8 @@ def _is_temporary(pointer: Value) -> bool:
 def _indices(check: Instr) -> list[Value]:
     """What a check of bounds compares with the extents of its array; nothing for any other check."""
     if check.attrs["kind"] == "index":
-        return check.args[2 : 2 + (len(check.args) - 2) // 2]
+        details = details_of(check)
+        return details[: len(details) // 2]
     is_bounds = check.attrs["kind"] == "finding" and check.attrs["message"]
     return check.args[0].args[:1] if is_bounds and made_by(check.args[0], ops.ULT, ops.SLT) else []
 

@@ -64,6 +64,12 @@ def number_checks(function: Function, key_of: Callable[[Instr], int]) -> int:
     return most
 
 
+def details_of(check: Instr) -> list[Value]:
+    """Those of a check that `number_checks` has seen; none if some may have been cut off."""
+    details = check.args[5:]
+    return details if len(details) < abi.FAULT_DETAILS else []
+
+
 def fault_recorder(words: int) -> Function:
     """The function that stops the launch and, for the first item to call it, writes the record.
 
