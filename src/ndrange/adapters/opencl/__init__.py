@@ -63,7 +63,7 @@ class OpenCLAdapter(Adapter):
             cooperative="buffers" not in device.features,
             stored_pointers="buffers" not in device.features,
             peer_memory=False,
-            untested=device.kind != "cpu",
+            untested=device.kind != "cpu" and not device.platform.name.startswith("NVIDIA"),
         )
 
     @property
