@@ -27,9 +27,9 @@ def test_examples(page, tmp_path, monkeypatch):
     runpy.run_path(str(script), {"text": text[0]} if text else {})
 
 
-def test_the_links_of_the_limits_lead_somewhere():
-    links = re.findall(r"\]\(([\w-]+\.md)(?:#([\w-]+))?\)", (ROOT / "docs" / "limits.md").read_text(encoding="utf-8"))
-    assert links
-    for name, anchor in links:
-        headings = re.findall(r"^#+ (.*)", (ROOT / "docs" / name).read_text(encoding="utf-8"), re.MULTILINE)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\(([\w./-]+\.\w+)?(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
+        target = page.parent / name if name else page
+        headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
