@@ -178,7 +178,14 @@ class _Parser:
             self.open = _FunctionParser(line, self.module.variables, is_kernel=word == "kernel")
             return
         name, fields = line.symbol(), line.attributes()
-        optional = {"data": str, "pointers": tuple, "mutable": bool, "linkage": str, "source_name": str, "dtype": object}
+        optional = {
+            "data": str,
+            "pointers": tuple,
+            "mutable": bool,
+            "linkage": str,
+            "source_name": str,
+            "dtype": object,
+        }
         _check_fields(fields, {"space": str, "size": int, "align": int}, optional)
         if fields["space"] not in SPACES:
             raise ValueError(f"unknown address space {fields['space']!a}")

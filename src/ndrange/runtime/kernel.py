@@ -211,7 +211,9 @@ class Kernel(Portable, Resource):
         launch = self.prepare(arguments, keywords, queue)
         takes_block = queue.device.adapter.target.kind in ("cuda", "hip")
         if not takes_block or not isinstance(launch, Launch) or launch.stages or launch.is_split:
-            raise ValueError("a native launch needs a GPU of CUDA or HIP, arrays that are on it, and a size that fills one grid")
+            raise ValueError(
+                "a native launch needs a GPU of CUDA or HIP, arrays that are on it, and a size that fills one grid"
+            )
         variant, binding = launch.variant, launch.binding
         handle, block = variant.function.handle, bytes(binding.block)
         return NativeLaunch(handle, block, launch.tiles, variant.threads, binding.local_memory, launch)

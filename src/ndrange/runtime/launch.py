@@ -132,7 +132,9 @@ class Launch(Command):
             sub_group_size=code.sub_group_size,
             has_offset=any(geometry.offset),
             small_ids=geometry.small_ids,
-            row_width=1 << (width - 1).bit_length() if any_groups and geometry.rank > 1 and width <= WIDEST_SHORT_ROW else 0,
+            row_width=1 << (width - 1).bit_length()
+            if any_groups and geometry.rank > 1 and width <= WIDEST_SHORT_ROW
+            else 0,
             many_items=self.weighs_items and math.prod(geometry.global_size) >= MANY_ITEMS,
             disjoint=self.is_disjoint and not code.has_inner_pointers,
             aligned=self.is_aligned and not code.has_inner_pointers,

@@ -41,7 +41,9 @@ _OF_STREAMS: list[Callable[..., Any]] = [
     ring.finish,
     ring.reach,
 ]
-NATIVE_FUNCTIONS = {function: function.__code__.co_argcount for function in (*_OF_WORKERS, *_OF_STREAMS, *_CHORES)}
+NATIVE_FUNCTIONS: dict[Any, int] = {
+    function: function.__code__.co_argcount for function in (*_OF_WORKERS, *_OF_STREAMS, *_CHORES)
+}
 
 
 class Entries:
