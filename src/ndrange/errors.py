@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 import linecache
 import os
+import weakref
+import zlib
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
 # The name and the bytes of what is being compiled, which may be in no file, or no longer.
 _source: ContextVar[tuple[str, bytes] | None] = ContextVar("source", default=None)
+_nameless: weakref.WeakValueDictionary[str, NamelessSource] = weakref.WeakValueDictionary()
 
 
 class Error(Exception):
@@ -73,6 +76,20 @@ class InternalError(Error):
     """A bug in ndrange itself."""
 
 
+class NamelessSource:
+    """Source that is in no file. While this lives, messages about its `name` quote its lines."""
+
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name, self.content = name, content
+
+
+def nameless_source(source: str | bytes) -> NamelessSource:
+    """The name follows from the text, so that it tells programs apart and is the same in every process."""
+    content = source.encode(errors="replace") if isinstance(source, str) else source
+    name = f"<source-{zlib.crc32(content):08x}>"
+    return _nameless.setdefault(name, NamelessSource(name, content))
+
+
 @contextlib.contextmanager
 def quoting(source: tuple[str, bytes] | None) -> Iterator[None]:
     """Meanwhile `quote_source` takes the lines of that file from those bytes."""
@@ -86,7 +103,9 @@ def quoting(source: tuple[str, bytes] | None) -> Iterator[None]:
 def _read_line(file: str, line: int, column: int) -> tuple[str, int]:
     """The line's text, and the column in characters. C's columns count bytes, which need not be UTF-8."""
     name, content = _source.get() or (None, b"")
-    if name != file:
+    if nameless := _nameless.get(file):
+        content = nameless.content
+    elif name != file:
         if file.endswith(".py") or not os.path.isfile(file):
             return linecache.getline(file, line), column
         content = b""

@@ -165,7 +165,7 @@ def test_bad_options(options, message):
 def test_errors_have_the_users_line(line, message):
     with pytest.raises(nd.CompileError, match=message) as raised:
         nd.Program.from_source(f"\n\n{line}", language="cuda")
-    assert (raised.value.file, raised.value.line) == ("<source>", 3)
+    assert raised.value.file.startswith("<source-") and raised.value.line == 3
 
 
 def test_an_error_inside_our_headers_has_the_users_line():
@@ -174,7 +174,7 @@ def test_an_error_inside_our_headers_has_the_users_line():
         nd.Program.from_source(
             source + "__global__ void k() { tiled_partition<24>(this_thread_block()); }", language="cuda"
         )
-    assert (raised.value.file, raised.value.line) == ("<source>", 3)
+    assert raised.value.file.startswith("<source-") and raised.value.line == 3
 
 
 ORDINARY = """

@@ -266,3 +266,15 @@ def test_leaks_are_reported_when_the_context_ends(device):
     (finding,) = caught.value.findings
     assert (finding.kind, finding.count) == ("leak", len(kept))
     assert "kept = " in text_at(finding.locations[0])
+
+
+def test_a_finding_quotes_source_that_is_in_no_file(device):
+    statements = ["a[get_global_id(0) + 1] = 0;", "a[get_global_id(0) + 2] = 1;"]
+    kernels = [
+        nd.Program.from_source(f"kernel void k(global int *a) {{\n{each}\n}}").kernel("k") for each in statements
+    ]
+    with nd.Queue(device, sanitize="address") as queue:
+        for kernel, statement in zip(kernels, statements, strict=True):
+            with pytest.raises(nd.SanitizerError) as raised:
+                kernel(nd.zeros(8, np.int32, queue=queue), global_size=8).wait()
+            assert statement in str(raised.value)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ndrange.compiler import cached
 from ndrange.compiler.cached import Unit
-from ndrange.errors import Error
+from ndrange.errors import Error, NamelessSource, nameless_source
 from ndrange.ir import Signature
 from ndrange.runtime.array import Array
 from ndrange.runtime.building import BuildInfo, Properties, encode_constants, read_properties, with_properties
@@ -37,6 +37,10 @@ class Translation:
         self.variables = Variables(unit.variables)
         self.binders: dict[str, CBinder] = {}
         self.failures: dict[Device, str | None] = {}  # for each device that was built for
+
+
+def _name_of(origin: str | os.PathLike[str] | NamelessSource) -> str:
+    return origin.name if isinstance(origin, NamelessSource) else os.fsdecode(origin)
 
 
 class Program(Resource):
@@ -75,16 +79,17 @@ class Program(Resource):
         options: str = "",
         properties: Properties | None = None,
         defer: bool = False,
-        file: str | os.PathLike[str] = "<source>",
+        file: str | os.PathLike[str] | None = None,
     ) -> Program:
         """`file` names the source in messages, and quoted includes are found beside it."""
         if not isinstance(source, str | bytes):
             raise TypeError(f"the source must be text, not a `{type(source).__name__}`")
+        origin = nameless_source(source) if file is None else file
 
         def translate(options: str) -> tuple[Unit, str]:
-            return cached.translate_source(source, language, options, os.fsdecode(file))
+            return cached.translate_source(source, language, options, _name_of(origin))
 
-        program = cls(translate, language, file, options, properties, defer)
+        program = cls(translate, language, _name_of(origin), options, properties, defer)
         program._source = source if language in ("cuda", "hip") else None
         return program
 
