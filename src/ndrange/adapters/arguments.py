@@ -39,6 +39,7 @@ class KernelTable:
         self._kernel = Records(KERNEL, handle=handle, arguments=self._arguments.address, length=len(call.arguments))
         self._kernel.update(dynamic_local=call.dynamic_local, indirect=call.indirect, threads=threads, **values)
         self.address, self.fields = self._kernel.address, self._kernel.fields
+        self.command_word = None if call.workspace else self.address  # a kernel that runs in rounds takes no shortcut
 
 
 def set_arguments(kernel: Any, command: Any, epoch: Any, set_value: Any, set_pointer: Any) -> Any:

@@ -117,7 +117,7 @@ class LevelZeroAdapter(Adapter):
 
     def command_word(self, function: Function) -> int | None:
         assert isinstance(function, LevelZeroFunction)
-        return None if function.call.workspace else function.table.address
+        return function.table.command_word
 
     def module_of(self, function: Function) -> int:
         assert isinstance(function, LevelZeroFunction)

@@ -92,7 +92,7 @@ class OpenCLAdapter(Adapter):
 
     def command_word(self, function: Function) -> int | None:
         assert isinstance(function, OpenCLFunction)
-        return None if function.call.workspace else function.table.address
+        return function.table.command_word
 
     def module_of(self, function: Function) -> int:
         assert isinstance(function, OpenCLFunction)
