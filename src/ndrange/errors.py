@@ -1,19 +1,21 @@
-"""Every exception that ndrange defines. Bad arguments raise the built-in `TypeError` and `ValueError`."""
+"""Every exception that ndrange defines, and the quoting of source lines in their messages.
+
+Bad arguments raise the built-in `TypeError` and `ValueError`.
+"""
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import linecache
 import os
 import weakref
 import zlib
-from collections.abc import Iterator
-from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
-# The name and the bytes of what is being compiled, which may be in no file, or no longer.
-_source: ContextVar[tuple[str, bytes] | None] = ContextVar("source", default=None)
-_nameless: weakref.WeakValueDictionary[str, NamelessSource] = weakref.WeakValueDictionary()
+_MOST_QUOTED_BYTES = 64 << 20
+_sources: weakref.WeakValueDictionary[str, Source] = weakref.WeakValueDictionary()
 
 
 class Error(Exception):
@@ -76,53 +78,58 @@ class InternalError(Error):
     """A bug in ndrange itself."""
 
 
-class NamelessSource:
-    """Source that is in no file. While this lives, messages about its `name` quote its lines."""
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Text that was given to a compiler, and may be in no file, or no longer. While it lives, messages quote it."""
 
-    def __init__(self, name: str, content: bytes) -> None:
-        self.name, self.content = name, content
+    name: str
+    content: bytes
+
+    def prefer(self) -> None:
+        """Quote this one from now on, if several have its name."""
+        _sources[self.name] = self
+
+    def __reduce__(self) -> tuple[object, tuple[bytes, str]]:
+        return keep_source, (self.content, self.name)
 
 
-def nameless_source(source: str | bytes) -> NamelessSource:
-    """The name follows from the text, so that it tells programs apart and is the same in every process."""
-    content = source.encode(errors="replace") if isinstance(source, str) else source
-    name = f"<source-{zlib.crc32(content):08x}>"
-    return _nameless.setdefault(name, NamelessSource(name, content))
-
-
-@contextlib.contextmanager
-def quoting(source: tuple[str, bytes] | None) -> Iterator[None]:
-    """Meanwhile `quote_source` takes the lines of that file from those bytes."""
-    token = _source.set(source)
-    try:
-        yield
-    finally:
-        _source.reset(token)
+def keep_source(text: str | bytes, name: str | os.PathLike[str] | None = None) -> Source:
+    """A missing name follows from the text, so that it tells programs apart and is the same in every process."""
+    content = text.encode(errors="surrogateescape") if isinstance(text, str) else text
+    source = Source(f"<source-{zlib.crc32(content):08x}>" if name is None else os.fsdecode(name), content)
+    if (known := _sources.setdefault(source.name, source)).content == content:
+        return known
+    source.prefer()
+    return source
 
 
 def _read_line(file: str, line: int, column: int) -> tuple[str, int]:
     """The line's text, and the column in characters. C's columns count bytes, which need not be UTF-8."""
-    name, content = _source.get() or (None, b"")
-    if nameless := _nameless.get(file):
-        content = nameless.content
-    elif name != file:
-        if file.endswith(".py") or not os.path.isfile(file):
-            return linecache.getline(file, line), column
-        content = b""
+    source = _sources.get(file)
+    if file.endswith(".py") or not (source or os.path.exists(file)):
+        return linecache.getline(file, line), column
+    text = b"".join((source.content if source else _read_file(file)).splitlines()[line - 1 : line])
+    if line == 1:
+        text = text.removeprefix(codecs.BOM_UTF8)
+    return text.decode(errors="replace"), column and len(text[: column - 1].decode(errors="replace")) + 1
+
+
+def _read_file(file: str) -> bytes:
+    """A module may name anything as its source, such as the standard input, which a message must not wait for."""
+    if os.path.isfile(file):
         with contextlib.suppress(OSError), open(file, "rb") as opened:
-            content = opened.read()
-    text = b"".join(content.splitlines()[line - 1 : line])
-    return text.decode("utf-8-sig", "replace"), column and len(text[: column - 1].decode("utf-8-sig", "replace")) + 1
+            return opened.read(_MOST_QUOTED_BYTES)
+    return b""
 
 
 def quote_source(file: str, line: int, column: int = 0, end_column: int = 0) -> str:
     """Return the source line, indented, with carets under the 1-based columns; empty if it cannot be read."""
-    text, column = _read_line(file, line, column)
+    text, column = _read_line(file, line, column) if "\0" not in file else ("", 0)
     text = text.rstrip()
     code = text.lstrip()
     if not code:
         return ""
-    if not column:
+    if not 0 < column <= len(text) + 1:
         return f"\n    {code}"
     padding = " " * (column - 1 - (len(text) - len(code)))
-    return f"\n    {code}\n    {padding}{'^' * max(1, end_column - column)}"
+    return f"\n    {code}\n    {padding}{'^' * max(1, min(end_column - column, len(code)))}"

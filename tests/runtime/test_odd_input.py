@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import pickle
 import random
 import re
 
@@ -11,6 +12,7 @@ import pytest
 
 import ndrange as nd
 from ndrange.compiler import binary
+from ndrange.errors import quote_source
 from ndrange.frontends import clang, llvm
 from ndrange.runtime.selector import Selector
 
@@ -66,6 +68,22 @@ def test_errors_quote_a_source_that_is_in_no_file(statement):
     program = nd.Program.from_source(f"void missing();\nkernel void k() {{\n/*é*/ {statement}\n}}", defer=True)
     with pytest.raises(nd.CompileError, match=re.escape(f"\n    /*é*/ {statement}\n          ^")):
         program.build(device="cpu")
+
+
+def test_sources_of_one_name_each_quote_their_own_lines():
+    programs = {
+        name: nd.Program.from_source(f"void {name}(); kernel void k() {{ {name}(); }}", file="k.cl") for name in "ab"
+    }
+    for name, program in [*programs.items(), ("a", pickle.loads(pickle.dumps(programs["a"])))]:
+        with pytest.raises(nd.CompileError, match=rf"\n    void {name}\(\);"):
+            program.build(device="cpu")
+
+
+def test_quoting_waits_for_no_pipe_and_trusts_no_column(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    assert quote_source(str(tmp_path / "pipe"), 1) == quote_source("a\0b", 1) == ""
+    assert quote_source(__file__, 3, 2**60) == "\n    import contextlib"
+    assert quote_source(__file__, 3, 1, 2**60) == "\n    import contextlib\n    " + "^" * 17
 
 
 @pytest.mark.parametrize("name", ["a b é#$'\"", "back\\slash", "a\ttab", os.fsdecode(b"caf\xe9")], ids=ascii)

@@ -15,7 +15,7 @@ import numpy as np
 
 from ndrange.compiler import cache, forks  # noqa: F401 (registers its handlers)
 from ndrange.compiler.artifacts import Compiled, Facts, Target, Traits
-from ndrange.errors import quoting
+from ndrange.errors import Source
 from ndrange.ir import Module, Signature, Type, abi, ops
 
 T = TypeVar("T")
@@ -54,8 +54,8 @@ class VariableBlock:
 class Unit:
     """A module, known by its printed text. One that comes from the cache is parsed only if it must be compiled."""
 
-    def __init__(self, module: Module, source: tuple[str, bytes] | None = None) -> None:
-        """`source` is the name and the text that it was translated from, for errors to quote."""
+    def __init__(self, module: Module, source: Source | None = None) -> None:
+        """`source` is what it was translated from, for errors to quote."""
         from ndrange.ir.text import print_module
 
         self.module, self.source = module, source
@@ -80,8 +80,7 @@ class Unit:
         def build() -> Traits:
             from ndrange.compiler.build import kernel_traits
 
-            with quoting(self.source):
-                return kernel_traits(self.module, name)
+            return kernel_traits(self._quotable_module(), name)
 
         return cache.remember(build, "traits", self.digest, name)
 
@@ -89,8 +88,7 @@ class Unit:
         def build() -> Compiled:
             from ndrange.compiler.build import compile_kernel
 
-            with quoting(self.source):
-                return compile_kernel(self.module, name, target, facts)
+            return compile_kernel(self._quotable_module(), name, target, facts)
 
         return cache.remember(build, "kernel", self.digest, name, target, facts)
 
@@ -107,8 +105,12 @@ class Unit:
     def require_resolved(self) -> None:
         from ndrange.compiler.linker import require_resolved
 
-        with quoting(self.source):
-            require_resolved(self.module)
+        require_resolved(self._quotable_module())
+
+    def _quotable_module(self) -> Module:
+        if self.source:
+            self.source.prefer()
+        return self.module
 
     def copy_module(self) -> Module:
         """One that shares nothing with `module`, and so may be changed."""
@@ -134,20 +136,17 @@ def _variable_block(module: Module) -> VariableBlock:
     )
 
 
-def translate_source(
-    source: str | bytes, language: str, options: str, file: str, names: Sequence[str] = ()
-) -> tuple[Unit, str]:
+def translate_source(source: Source, language: str, options: str, names: Sequence[str] = ()) -> tuple[Unit, str]:
     """Clang's reading of `source`, and its log."""
 
     def build() -> tuple[tuple[Unit, str], Sequence[str]]:
         from ndrange.frontends import clang
 
-        code = source.encode(errors="surrogateescape") if isinstance(source, str) else source
-        with quoting((file, code)):
-            translation = clang.translate(code, language=language, options=options, file=file, names=tuple(names))
-        return (Unit(translation.module, (file, code)), translation.log), translation.dependencies
+        translation = clang.translate(source.content, language=language, options=options, file=source.name, names=names)
+        return (Unit(translation.module, source), translation.log), translation.dependencies
 
-    return remember_clang(build, options, file, source, language, tuple(names))
+    source.prefer()
+    return remember_clang(build, options, source.name, source.content, language, tuple(names))
 
 
 def remember_clang(build: Callable[[], tuple[T, Sequence[str]]], options: str, file: str, *parts: object) -> T:

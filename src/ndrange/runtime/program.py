@@ -10,7 +10,7 @@ from typing import Any
 
 from ndrange.compiler import cached
 from ndrange.compiler.cached import Unit
-from ndrange.errors import Error, NamelessSource, nameless_source
+from ndrange.errors import Error, Source, keep_source
 from ndrange.ir import Signature
 from ndrange.runtime.array import Array
 from ndrange.runtime.building import BuildInfo, Properties, encode_constants, read_properties, with_properties
@@ -39,10 +39,6 @@ class Translation:
         self.failures: dict[Device, str | None] = {}  # for each device that was built for
 
 
-def _name_of(origin: str | os.PathLike[str] | NamelessSource) -> str:
-    return origin.name if isinstance(origin, NamelessSource) else os.fsdecode(origin)
-
-
 class Program(Resource):
     """Translated to the IR when it is made, and compiled for a device by `build` or by each kernel's first launch.
 
@@ -62,7 +58,7 @@ class Program(Resource):
         self.language, self.file, self.options = language, os.fsdecode(file), _checked_options(options)
         self._translator, self._properties = translator, read_properties(properties)
         self._translation: Translation | None = None
-        self._source: str | bytes | None = None  # kept where there may be templates to instantiate
+        self._source: Source | None = None  # kept where there may be templates to instantiate
         self._failure: str | None = None
         self._binders: weakref.WeakSet[CBinder] = weakref.WeakSet()  # also of earlier translations
         self._modules: dict[tuple[Unit, Device], Variant] = {}  # whose handles were given out
@@ -84,13 +80,13 @@ class Program(Resource):
         """`file` names the source in messages, and quoted includes are found beside it."""
         if not isinstance(source, str | bytes):
             raise TypeError(f"the source must be text, not a `{type(source).__name__}`")
-        origin = nameless_source(source) if file is None else file
+        kept = keep_source(source, file)
 
         def translate(options: str) -> tuple[Unit, str]:
-            return cached.translate_source(source, language, options, _name_of(origin))
+            return cached.translate_source(kept, language, options)
 
-        program = cls(translate, language, _name_of(origin), options, properties, defer)
-        program._source = source if language in ("cuda", "hip") else None
+        program = cls(translate, language, kept.name, options, properties, defer)
+        program._source = kept if language in ("cuda", "hip") else None
         return program
 
     @classmethod
@@ -288,7 +284,7 @@ class Program(Resource):
     def _unit_with(self, name: str, translation: Translation) -> Unit:
         unit = translation.unit
         if name not in unit.kernels and self._source is not None and "<" in name:
-            instance, _ = cached.translate_source(self._source, self.language, self.options, self.file, [name])
+            instance, _ = cached.translate_source(self._source, self.language, self.options, [name])
             unit = translation.variables.admit(instance)
         if name not in unit.kernels:
             hint = "; name a template with its arguments, as in `k<float>`" * (self._source is not None)
@@ -325,7 +321,7 @@ class Program(Resource):
         return f"<Program {self.file} ({self.language})>"
 
 
-def _restore(unit: Unit, language: str, file: str, options: str, source: str | bytes | None) -> Program:
+def _restore(unit: Unit, language: str, file: str, options: str, source: Source | None) -> Program:
     program = Program(_already_translated(unit, options), language, file, options)
     program._source = source
     return program
