@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ndrange.ir import Block, Edge, Value
+from ndrange.ir import Block, Edge, Instr, Value
 from ndrange.ir.graph import Graph
 
 
@@ -16,9 +16,19 @@ class Loop:
     entries: list[tuple[Block, Edge]]
     parent: Loop | None = None
     children: list[Loop] = field(default_factory=list)
+    _is_fixed: dict[Value, bool | None] = field(default_factory=dict)
 
     def values(self) -> list[Value]:
         return [value for block in self.blocks for value in (*block.params, *block.instrs)]
+
+    def is_fixed(self, value: Value) -> bool:
+        """Whether it is the same on every trip."""
+        if not self._is_fixed:
+            self._is_fixed = dict.fromkeys(self.values())
+        if self._is_fixed.get(value, True) is None:
+            is_pure = isinstance(value, Instr) and value.op.pure
+            self._is_fixed[value] = isinstance(value, Instr) and is_pure and all(map(self.is_fixed, value.args))
+        return bool(self._is_fixed.get(value, True))
 
     def exiting_blocks(self) -> list[Block]:
         return [block for block in self.blocks if any(target not in self.blocks for target in block.successors)]

@@ -5,7 +5,7 @@ Besides intervals it keeps differences such as `x - width <= -2`, which prove `x
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ndrange.analysis import intervals
@@ -19,11 +19,15 @@ _NARROWING_ROUNDS = 2
 
 
 class Ranges:
-    """Iterate over `walk()`; at each instruction, `of` answers for the point just before it."""
+    """Iterate over `walk()`; at each instruction, `of` answers for the point just before it.
 
-    def __init__(self, function: Function) -> None:
-        self.graph = Graph(function)
-        self.defined: dict[Value, Interval] = {}  # what holds wherever the value is used
+    `defined` has what holds wherever a value is used.
+    """
+
+    def __init__(self, function: Function, given: Mapping[Value, Interval] | None = None) -> None:
+        """Arithmetic whose range is `given` does not wrap."""
+        self.graph, self._given = Graph(function), given or {}
+        self.defined: dict[Value, Interval] = {p: self._given[p] for p in function.params if p in self._given}
         self._known: dict[Any, Any] = {}  # a value's interval, or for a pair of values the most that a - b can be
         self._undo: list[list[tuple[Any, Any]]] = []
         self._passed: dict[Value, dict[int, Interval]] = {}
@@ -55,7 +59,7 @@ class Ranges:
             self._enter(block)
             for instr in block.instrs:
                 if instr.type.kind == "int":
-                    self.defined[instr] = self._evaluate(instr)
+                    self.defined[instr] = self._held_to_given(instr, self._evaluate(instr))
                 yield instr
                 if instr.op is ops.CHECK:
                     self._assume(instr.args[0], True)
@@ -69,11 +73,14 @@ class Ranges:
         for _ in self.walk():
             pass
 
+    def _held_to_given(self, value: Value, found: Interval) -> Interval:
+        return intervals.meet(self._given[value], found) if value in self._given else found
+
     def _evaluate(self, instr: Instr) -> Interval:
         operands = [self.of(arg) for arg in instr.args]
         if instr.op in (ops.ADD, ops.SUB, ops.MUL, ops.TRUNC):
             exact = intervals.unwrapped(instr, operands)
-            if exact and instr.type is not I1 and intervals.fits(exact, instr.type):
+            if exact and instr.type is not I1 and (instr in self._given or intervals.fits(exact, instr.type)):
                 self._never_wraps.add(instr)
                 return exact
             self._never_wraps.discard(instr)
@@ -91,7 +98,7 @@ class Ranges:
                 joined = min(low for low, _ in passed.values()), max(high for _, high in passed.values())
                 if self._widening and block in self._headers and param in self.defined:
                     joined = _widen(self.defined[param], joined, intervals.whole(param.type))
-                self.defined[param] = joined
+                self.defined[param] = self._held_to_given(param, joined)
 
     def _pass_arguments(self, terminator: Instr) -> None:
         for side, edge in enumerate(terminator.edges):
@@ -100,7 +107,8 @@ class Ranges:
                 self._assume(terminator.args[0], side == 0)
             for param, value in zip(edge.block.params, edge.args, strict=True):
                 if param.type.kind == "int":
-                    passed = self._passed.setdefault(param, {})[id(edge)] = self.of(value)
+                    passed = self._held_to_given(param, self.of(value))
+                    self._passed.setdefault(param, {})[id(edge)] = passed
                     if edge.block in self._headers:
                         held = self.defined.get(param)
                         self._changed |= held is None or intervals.join(held, passed) != held

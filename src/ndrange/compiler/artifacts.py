@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ndrange.ir import Location
+from ndrange.ir.premises import Premises
 
 Size = tuple[int, int, int]
 
@@ -40,6 +41,7 @@ class Facts:
     row_width: int = 0  # a power of two that covers a short axis 0, where tiles are free. A hint, like the next
     many_items: bool = False  # at least MANY_ITEMS, on a GPU. A hint: the code is right for any number
     groups_per_unit: int = 0  # on a GPU, so many groups must fit in a compute unit's registers
+    premises: tuple[int, ...] = ()  # the keys of those of `Traits.premises` that hold
 
 
 WIDEST_SHORT_ROW = 16
@@ -59,6 +61,7 @@ class Traits:
     read: frozenset[int]
     rank: int = 1  # how many axes it asks about
     follows_pointers: bool = False  # may use global memory that none of its parameters points into
+    premises: Premises = field(default_factory=Premises)
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,7 @@ from ndrange.passes.guard_recursion import guard_recursion
 from ndrange.passes.inline import reachable_functions
 from ndrange.passes.simplify import simplify
 from ndrange.passes.specialize import resolve_features
+from ndrange.passes.use_premises import find_premises
 
 # Some analyses recurse once per block. Python-to-Python calls use no C stack, so a high limit is safe.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
@@ -39,7 +40,8 @@ def kernel_traits(module: Module, name: str) -> Traits:
     own = [module.functions[each] for each in reachable_functions(module, [name])]
     rank = min(_rank(own), _rank(functions.values()))
     cooperative = any(instr.op is ops.PAUSE for instr in instrs)
-    return Traits(groups, cooperative, *parameter_effects(kernel), rank, any(map(follows_pointers, functions.values())))
+    is_indirect = any(map(follows_pointers, functions.values()))
+    return Traits(groups, cooperative, *parameter_effects(kernel), rank, is_indirect, find_premises(kernel))
 
 
 def _rank(functions: Iterable[Function]) -> int:

@@ -28,6 +28,7 @@ from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
 from ndrange.passes.specialize import Grid, resolve_features, specialize_positions
 from ndrange.passes.unroll import unroll_loops
+from ndrange.passes.use_premises import use_premises
 from ndrange.passes.use_ranges import use_ranges
 
 Pass = Callable[[Function], Any]
@@ -61,11 +62,14 @@ def inline_and_promote(module: Module, roots: list[str], external: Collection[st
 
 def optimize(module: Module, features: Collection[str], facts: Facts | None) -> None:
     for function in module.functions.values():
+        given = use_premises(function, set(facts.premises)) if facts and function.signature else {}
         resolve_features(function, features)
         if facts:
             limit = SMALL_ID_LIMIT if facts.small_ids else 2**63 - 2**16
             grid = Grid(facts.rank, facts.local_size, facts.sub_group_size, facts.has_offset, limit)
             specialize_positions(function, grid)
+        if given:
+            use_ranges(function, given)
         run(module, function, simplify, flatten_branches, simplify, use_ranges, simplify)
         while unroll_loops(function):
             run(module, function, promote_variables, resolve_address_spaces, use_ranges, simplify)

@@ -42,7 +42,7 @@ class _Hoister:
         ):
             return False
         test, first = self._first_loads()
-        loads = [i for i in first if i.op is ops.LOAD and self._is_fixed(i.args[0]) and self._is_undisturbed(i)]
+        loads = [i for i in first if i.op is ops.LOAD and self.loop.is_fixed(i.args[0]) and self._is_undisturbed(i)]
         if loads:
             checks = [instr for instr in first[: first.index(loads[-1])] if instr.op is ops.CHECK]
             self._hoist(test, checks, list({(load.args[0], load.type): load for load in loads}.values()))
@@ -54,7 +54,7 @@ class _Hoister:
         loads, goes_on = self._loads_before_check(header)
         inner = [target for target in header.successors if target in self.loop.blocks]
         if (
-            any(self._is_fixed(load.args[0]) for load in loads)
+            any(self.loop.is_fixed(load.args[0]) for load in loads)
             or not goes_on
             or len(inner) != 1
             or header.terminator.op is not ops.BRANCH
@@ -68,16 +68,11 @@ class _Hoister:
     def _loads_before_check(self, block: Block) -> tuple[list[Instr], bool]:
         loads: list[Instr] = []
         for instr in block.instrs:
-            if instr.op is ops.CHECK and not all(map(self._is_fixed, instr.args)):
+            if instr.op is ops.CHECK and not all(map(self.loop.is_fixed, instr.args)):
                 return loads, False
             if instr.op in (ops.LOAD, ops.CHECK):
                 loads.append(instr)
         return loads, True
-
-    def _is_fixed(self, value: Value) -> bool:
-        if value not in self.inside:
-            return True
-        return isinstance(value, Instr) and value.op.pure and all(map(self._is_fixed, value.args))
 
     def _is_same_place(self, instr: Instr, load: Instr) -> bool:
         type = instr.type if instr.op is ops.LOAD else instr.args[1].type if instr.op is ops.STORE else None

@@ -33,7 +33,7 @@ class _Counting:
     """A loop of a pure header and one short block, whose counter rises by a fixed step to a fixed limit."""
 
     def __init__(self, loop: Loop, test: Instr, position: int, step: Value) -> None:
-        self.header, self.body = loop.blocks
+        self.loop, (self.header, self.body) = loop, loop.blocks
         self.entry, self.inside = loop.entries[0][1], set(loop.values())
         self.test, self.position, self.step = test, position, step
         self.values: dict[Value, Value] = {}
@@ -61,18 +61,13 @@ class _Counting:
         if not (made_by(following, ops.ADD) and following.args[0] is counter):
             return None
         counting = cls(loop, test, position, following.args[1])
-        return counting if counting._is_fixed(test.args[1]) and counting._is_fixed(counting.step) else None
-
-    def _is_fixed(self, value: Value) -> bool:
-        if value not in self.inside:
-            return True
-        return isinstance(value, Instr) and value.op.pure and all(map(self._is_fixed, value.args))
+        return counting if loop.is_fixed(test.args[1]) and loop.is_fixed(counting.step) else None
 
     def _bounds_on_counter(self, test: Value) -> list[Instr]:
         if made_by(test, ops.AND):
             return [bound for part in test.args for bound in self._bounds_on_counter(part)]
         is_bound = made_by(test, ops.SLT, ops.ULT) and test.args[0] is self.test.args[0] and test in self.inside
-        return [test] if isinstance(test, Instr) and is_bound and self._is_fixed(test.args[1]) else []
+        return [test] if isinstance(test, Instr) and is_bound and self.loop.is_fixed(test.args[1]) else []
 
     def copy_into(self, builder: Builder, factor: int) -> None:
         head, trips = builder.new_block(*(param.type for param in self.header.params)), builder.new_block()

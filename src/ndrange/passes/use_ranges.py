@@ -7,6 +7,7 @@ After:   %j = sext (add nsw i32 (trunc %i), 1)
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ndrange.analysis import intervals
@@ -22,9 +23,9 @@ _NARROWABLE = frozenset(
 )
 
 
-def use_ranges(function: Function) -> None:
+def use_ranges(function: Function, given: Mapping[Value, intervals.Interval] | None = None) -> None:
     """Leaves casts and constants for `simplify`."""
-    ranges = Ranges(function)
+    ranges = Ranges(function, given)
     narrow: set[Value] = set()
     changes: list[tuple[Instr, Op, list[Value], bool]] = []
     for instr in ranges.walk():

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ndrange.adapters.protocol import RetargetError
-from ndrange.compiler.artifacts import Compiled, Facts, Traits
+from ndrange.compiler.artifacts import Compiled, Facts, Size, Traits
 from ndrange.compiler.cached import Unit
 from ndrange.errors import UnsupportedError
 from ndrange.ir import abi
@@ -66,6 +66,7 @@ class Code:
         self.signature, self.parameters = unit.kernels[name].signature, unit.kernels[name].parameters
         self.offsets, self.block_size = abi.parameter_offsets(self.parameters)
         self._variants: dict[tuple[Device, Facts], Variant] = {}
+        self.doubted: set[int] = set()  # premises that some launch failed; giving them up keeps the variants few
 
     @functools.cached_property
     def traits(self) -> Traits:
@@ -81,6 +82,12 @@ class Code:
         arguments = self.signature.arguments
         pointers = sum(parameter.kind == "pointer" for parameter in self.parameters)
         return bool(arguments) and pointers > sum(argument.kind != "value" for argument in arguments)
+
+    def premises_for(self, block: bytearray, local_size: Size) -> tuple[int, ...]:
+        premises = self.traits.premises
+        proved = set(premises.proved(block, local_size))
+        self.doubted.update(key for key, _ in premises.claims if key not in proved)
+        return tuple(sorted(proved - self.doubted))
 
     def variant(self, device: Device, facts: Facts) -> Variant:
         return recall(self._variants, (device, facts), lambda: self._compile(device, facts), MAX_VARIANTS)

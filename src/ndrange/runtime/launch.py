@@ -70,12 +70,12 @@ class Launch(Command):
             raise NeedsCooperation("the kernel has a grid barrier, so launch it with `cooperative=True`")
         self.stages = make_stages(binding.pointers, queue)
         self._addresses = self._place_pointers()
-        self.is_checked = bool(queue.context.sanitizers)
-        if not self.is_checked:  # the sanitizers choose the code each time that it runs
-            self.specialize()
         stream, variables = queue.open_channel().stream, binding.code.variables.address(queue)
         header = (*geometry.global_size, *geometry.offset, stream.control, stream.report, variables)
         _HEADER.pack_into(binding.block, 0, *header)
+        self.is_checked = bool(queue.context.sanitizers)
+        if not self.is_checked:  # the sanitizers choose the code each time that it runs
+            self.specialize()
 
     @property
     def has_only_loans(self) -> bool:
@@ -138,6 +138,7 @@ class Launch(Command):
             many_items=self.weighs_items and math.prod(geometry.global_size) >= MANY_ITEMS,
             disjoint=self.is_disjoint and not code.has_inner_pointers,
             aligned=self.is_aligned and not code.has_inner_pointers,
+            premises=code.premises_for(self.binding.block, geometry.local_size),
         )
 
     def _choose_variant(self, facts: Facts) -> Variant:
@@ -149,14 +150,13 @@ class Launch(Command):
             limits = self.device.properties.max_groups
             raise ValueError(f"the launch has {self._tiles(variant)} groups, and {self.device} allows up to {limits}")
         # The launch goes in parts, told apart by their offsets. Whole groups need no test against the global size.
-        return code.variant(
-            self.device, dataclasses.replace(facts, local_size=self.geometry.local_size, has_offset=True)
-        )
+        in_parts = dataclasses.replace(facts, local_size=self.geometry.local_size, has_offset=True, premises=())
+        return code.variant(self.device, in_parts)
 
     def _fit_cooperative(self) -> None:
         groups, local_memory = math.prod(self.tiles), self.binding.local_memory
         if groups > self.variant.function.resident_groups(local_memory):
-            facts = dataclasses.replace(self.variant.facts, disjoint=False, aligned=False)
+            facts = dataclasses.replace(self.variant.facts, disjoint=False, aligned=False, premises=())
             self.variant = self.binding.code.variant(self.device, facts)
         if groups > self.variant.function.resident_groups(local_memory) and self.is_checked:
             # The limit that was promised is that of the unchecked kernel, which needs fewer registers.

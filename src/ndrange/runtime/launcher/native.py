@@ -11,7 +11,7 @@ import numpy as np
 
 from ndrange.adapters.protocol import COMMAND
 from ndrange.frontends.python.arguments import SMALL
-from ndrange.ir import abi
+from ndrange.ir import abi, premises
 from ndrange.language import private_array
 from ndrange.language.primitives import address, bitcast, host_call, host_symbol, pointer
 from ndrange.runtime.channel import Channel
@@ -179,6 +179,29 @@ def _count_tiles(plan: Any, frame: Any) -> Any:
     return plan.fewest_items <= items <= plan.most_items
 
 
+def _meets_premises(plan_address: Any, frame: Any) -> Any:
+    plan = pointer(plan_address, tables.PLAN)[0]
+    steps = pointer(
+        plan_address + PLAN_BYTES + plan.step_count * STEP_BYTES + plan.frame_bytes, tables.PREMISE, align=1
+    )
+    lows, highs = private_array(premises.MOST_STEPS, np.int64), private_array(premises.MOST_STEPS, np.int64)
+    for index in range(plan.premise_count):
+        action, first, second = steps[index].action, steps[index].first, steps[index].second
+        if action == premises.REQUIRE:
+            if not premises.is_true(lows[first]):
+                return False
+        elif action == premises.CONSTANT:
+            lows[index], highs[index] = first, second
+        elif action == premises.FIELD:
+            place = frame + tables.BLOCK + first
+            number = _word(place) if second == 8 else np.int64(pointer(place, np.int32, align=1)[0])
+            lows[index], highs[index] = premises.point(number)
+        else:
+            operands = lows[first], highs[first], lows[second], highs[second]
+            lows[index], highs[index] = premises.combine(action, steps[index].gap, *operands)
+    return True
+
+
 def _has_names(names: Any, expected: Any) -> Any:
     count = _word(expected + objects.LENGTH)
     if count != (_word(names + objects.LENGTH) if names != 0 else 0):
@@ -248,6 +271,7 @@ def call(kernel: Any, arguments: Any, count_and_flag: Any, names: Any) -> Any:
         if plan.positional_count == count and _has_names(names, plan.keywords):
             host_call("Py_IncRef", None, owner)
             fits = _take_steps(owner + objects.BYTES_DATA, arguments, frame) and _count_tiles(plan, frame)
+            fits = fits and _meets_premises(owner + objects.BYTES_DATA, frame)
             result = _submit(plan, frame) if fits else np.int64(NO_FIT)
             host_call("Py_DecRef", None, owner)
             if result != NO_FIT:

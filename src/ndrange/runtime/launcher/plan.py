@@ -1,4 +1,4 @@
-"""Writes the plan for a launch that has just been made. A plan accepts only calls for which the Python path would
+"""Writes the plan for a launch that has just been made. A plan accepts only calls for which the Python path could
 choose the same variant and queue, and keeps none of the launch's arrays.
 """
 
@@ -274,11 +274,13 @@ class PlanWriter:
         command = (function, 0, len(binding.block), launch.tiles, launch.variant.tile)
         options = (launch.variant.threads, binding.local_memory, geometry.cooperative, launch.blocking)
         frame = np.array((*command, *options), COMMAND).tobytes() + binding.block
+        premises = binding.code.traits.premises.needed(set(launch.variant.facts.premises), geometry.local_size)
         fields = {
             "positional_count": len(self.positional),
             "keywords": self.keep(tuple(self.keywords)),
             "step_count": len(self._steps),
             "frame_bytes": len(frame),
+            "premise_count": len(premises),
             "facts": tables.MISALIGNED * (not launch.is_aligned) + tables.OVERLAPPING * (not launch.is_disjoint),
             "rank": geometry.rank,
             "scale": scale,
@@ -299,7 +301,7 @@ class PlanWriter:
             "subject": self.keep((binding.subject, geometry.local_size)),
         }
         header = np.array(tuple(fields[name] for name in tables.PLAN.names or ()), tables.PLAN)
-        plan = Plan(b"".join([header.tobytes(), *self._steps, frame]))
+        plan = Plan(b"".join([header.tobytes(), *self._steps, frame, np.array(premises, np.int64).tobytes()]))
         self.keep((binding.code.variables, shortcut.owner))
         plan.kept = self._kept
         when_collected(plan.kept, _retire, channel.token, launch.variant)

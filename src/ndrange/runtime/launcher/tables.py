@@ -1,4 +1,4 @@
-"""The format of a plan: a `PLAN`, then its `STEP`s, then the first state of its frame.
+"""The format of a plan: a `PLAN`, then its `STEP`s, then the first state of its frame, then its `PREMISE`s.
 
 The frame is a `COMMAND` followed by the launch's block. Steps write into a copy of it, and any of them can reject the
 call. Python objects appear by address; the plan keeps them alive.
@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ndrange.adapters.protocol import COMMAND
+from ndrange.ir import premises
 
 BLOCK = COMMAND.itemsize
 MAX_FRAME_BYTES = 4096
@@ -63,6 +64,7 @@ STEP_FIELDS = (
     "written",
 )
 STEP = np.dtype([(name, "i8") for name in STEP_FIELDS])
+PREMISE = np.dtype([(name, "i8") for name in premises.Step._fields])
 
 MISALIGNED, OVERLAPPING = 1, 2
 
@@ -72,6 +74,7 @@ PLAN = np.dtype(
         ("keywords", "i8"),  # a tuple of their names
         ("step_count", "i8"),
         ("frame_bytes", "i8"),
+        ("premise_count", "i8"),
         ("facts", "i8"),  # MISALIGNED and OVERLAPPING, as they must be
         ("rank", "i8"),
         ("scale", "i8", 3),  # from what the steps wrote as the global size to the real one

@@ -156,6 +156,7 @@ class Recipe:
                 region, parameter = regions[word.root], roots[word.root].parameter
                 address = region.start if parameter is None else self.addresses.get(parameter, 0)
                 put_word(block, offset, word, plain_word(word.name, address, region))
+        code.doubted |= code.traits.premises.resting_on({offset for _, offset in changing})
         return Form(checked, code, regions, block, changing, {})
 
 

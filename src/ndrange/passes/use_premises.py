@@ -1,0 +1,174 @@
+"""Finds the premises that would make a kernel faster, and spends those that a launch has proved.
+
+Before:  for k in range(n): check k < len(a);  total += a[k]
+After:   for k in range(n): total += a[k]                      given that n <= len(a)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from functools import reduce
+from typing import NamedTuple
+
+from ndrange.analysis import intervals
+from ndrange.analysis.intervals import Interval
+from ndrange.analysis.launch_ranges import LaunchRanges, Scope, core_of
+from ndrange.ir import I32, I64, TRUE, Block, Builder, Const, Function, Instr, Param, Value, ops, premises
+from ndrange.ir.nodes import made_by
+from ndrange.ir.premises import LIMIT, MOST_STEPS, Premises
+from ndrange.passes.rewrite import rewrite
+
+_SMALL, _NOT_NEGATIVE, _POSITIVE = ((least, LIMIT - 1) for least in (1 - LIMIT, 0, 1))
+_DIVISIONS = (ops.SDIV, ops.SREM, ops.UDIV, ops.UREM)
+_MOST_TURNS = 2
+
+
+class _Wish(NamedTuple):
+    """With `key` true, the check `subject` needs no `test`, the remainder `subject` takes at most `turns`
+    subtractions, or `subject` stays `within` a range.
+    """
+
+    key: int
+    subject: Value
+    test: Value | None = None
+    turns: int = 0
+    within: Interval | None = None
+
+
+def find_premises(kernel: Function) -> Premises:
+    return _Wishes(kernel).premises()
+
+
+def use_premises(kernel: Function, proved: Collection[int]) -> dict[Value, Interval]:
+    """`kernel` is as `find_premises` saw it. Returns ranges for `use_ranges`, which must run before code is moved."""
+    if not proved:
+        return {}
+    known: dict[Value, Interval] = {}
+    passing: set[tuple[Value, Value]] = set()
+    turns: dict[Value, int] = {}
+    for wish in (wish for wish in _Wishes(kernel).all if wish.key in proved):
+        if wish.test is not None:
+            passing.add((wish.subject, wish.test))
+        elif wish.within:
+            known[wish.subject] = intervals.meet(wish.within, known.get(wish.subject, wish.within))
+        else:
+            turns.setdefault(wish.subject, wish.turns)
+
+    def lower(builder: Builder, instr: Instr) -> Value | None:
+        if instr.op is ops.CHECK:
+            tests = _conjuncts(instr.args[0])
+            if (left := [test for test in tests if (instr, test) not in passing]) != tests:
+                instr.args[0] = reduce(lambda a, b: builder.emit(ops.AND, a, b), left or [TRUE])
+        if instr not in turns:
+            return None
+        rest, divisor = instr.args
+        for _ in range(turns[instr]):
+            known[less := builder.emit(ops.SUB, rest, divisor)] = _SMALL
+            rest = builder.emit(ops.SELECT, builder.emit(ops.SLT, rest, divisor), rest, less)
+            known[rest] = known.get(instr, _SMALL)
+        return rest
+
+    rewrite(kernel, lower)
+    return known
+
+
+def _conjuncts(test: Value) -> list[Value]:
+    return [part for side in test.args for part in _conjuncts(side)] if made_by(test, ops.AND) else [test]
+
+
+class _Wishes:
+    """Only premises that nearly every launch meets are wished for, since each that fails costs another variant."""
+
+    def __init__(self, kernel: Function) -> None:
+        self.all: list[_Wish] = []
+        self._claims: dict[int, int] = {}
+        self._ranges = LaunchRanges(kernel)
+        self._steps, blocks = self._ranges.steps, self._ranges.graph.order
+        self._homes = {value: block for block in blocks for value in (*block.params, *block.instrs)}
+        for block in blocks:
+            for check in (instr for instr in block.instrs if instr.op is ops.CHECK and not self._ranges.is_spent):
+                for test in _conjuncts(check.args[0]):
+                    self._wish(self._ranges.of(test, self._ranges.scope(block)), check, test=test)
+        for value in _indices(blocks, self._ranges):
+            if not self._ranges.is_spent:
+                self._wish_for_arithmetic(value)
+
+    def premises(self) -> Premises:
+        """As many as a launch can test quickly. Checks come first."""
+        everything, keys = Premises(tuple(self._steps.all), tuple(self._claims.items())), list(self._claims)
+        while len((kept := everything.keeping(set(keys))).steps) > MOST_STEPS:
+            del keys[len(keys) * 3 // 4 :]
+        return kept
+
+    def _wish(
+        self, truth: int, subject: Value, test: Value | None = None, turns: int = 0, within: Interval | None = None
+    ) -> None:
+        verdict = self._steps.constant(truth)
+        if verdict is None or (test is not None and premises.is_true(verdict[0])):
+            key = int.from_bytes(self._steps.digests[truth])
+            self._claims[key] = truth
+            self.all.append(_Wish(key, subject, test, turns, within))
+
+    def _scope(self, value: Value) -> Scope:
+        return self._ranges.scope(self._homes[value])
+
+    def _wish_within(self, value: Value, interval: Interval) -> None:
+        value, steps = core_of(value), self._steps
+        if value in self._homes and value.type in (I32, I64) and not made_by(value, *ops.POSITIONS):
+            step = self._ranges.of(value, self._scope(value))
+            self._wish(steps.less(steps.number(interval[0] - 1), steps.finite(step)), value, within=interval)
+
+    def _wish_for_arithmetic(self, value: Value) -> None:
+        may_wrap = made_by(value, ops.ADD, ops.SUB, ops.MUL) and (value.type is I64 or "nsw" not in value.attrs)
+        if may_wrap or (isinstance(value, Param) and value.type is I64):
+            self._wish_within(value, _SMALL)
+        elif made_by(value, ops.ZEXT, ops.LSHR) or (made_by(value, ops.SLT) and _is_zero(value.args[1])):
+            self._wish_within(value.args[0], _NOT_NEGATIVE)
+        elif made_by(value, ops.ULT, ops.ULE):
+            for arg in value.args:
+                self._wish_within(arg, _NOT_NEGATIVE)
+        elif made_by(value, *_DIVISIONS):
+            self._wish_within(value.args[0], _NOT_NEGATIVE)
+            self._wish_within(value.args[1], _POSITIVE)
+            if value.op in (ops.SREM, ops.UREM) and not isinstance(value.args[1], Const):
+                self._wish_for_few_turns(value)
+
+    def _wish_for_few_turns(self, remainder: Instr) -> None:
+        """As where a neighbour's index wraps around the edge."""
+        steps = self._steps
+        dividend, divisor = (self._ranges.of(arg, self._scope(remainder)) for arg in remainder.args)
+        is_signed = remainder.op is ops.SREM
+        floor = steps.combine(premises.SUBTRACT, steps.number(0), divisor) if is_signed else steps.number(-1)
+        above = steps.combine(premises.MIN, steps.less(floor, dividend), steps.less(steps.number(0), divisor))
+        for turns in range(1, _MOST_TURNS + 1) if remainder.type in (I32, I64) else ():
+            ceiling = steps.combine(premises.MULTIPLY, divisor, steps.number(turns + 1))
+            self._wish(steps.combine(premises.MIN, above, steps.less(dividend, ceiling)), remainder, turns=turns)
+
+
+def _is_zero(value: Value) -> bool:
+    return value == Const(value.type, 0)
+
+
+def _indices(blocks: list[Block], ranges: LaunchRanges) -> Iterator[Value]:
+    """The integers that addresses and branches are computed from, but for the offsets in bytes themselves."""
+    incoming: dict[Value, list[Value]] = {}
+    waiting: list[Value] = []
+    for block in reversed(blocks):
+        for _, edge in ranges.graph.incoming[block]:
+            for param, value in zip(block.params, edge.args, strict=True):
+                incoming.setdefault(param, []).append(value)
+        for instr in reversed(block.instrs):
+            if instr.op in (ops.PTR_ADD, ops.BRANCH):
+                waiting += _unscaled(instr.args[-1])
+    seen: set[Value] = set()
+    while waiting:
+        if (value := waiting.pop()) not in seen and value.type.kind == "int":
+            seen.add(value)
+            yield value
+            waiting += value.args if isinstance(value, Instr) and value.op.pure else incoming.get(value, ())
+
+
+def _unscaled(offset: Value) -> list[Value]:
+    if made_by(offset, ops.ADD) and "nsw" in offset.attrs:
+        return [index for term in offset.args for index in _unscaled(term)]
+    return offset.args if made_by(offset, ops.MUL) else [offset]
