@@ -2,13 +2,11 @@
 
 import numpy as np
 import pytest
-from compiler.c_generator import Generator
-from compiler.test_generated_c import OPTIONS, arguments
+from differential.c_generator import generate
 
 import ndrange as nd
 from ndrange.compiler.artifacts import MANY_ITEMS, Facts
 from ndrange.compiler.pipeline import optimize, prepare
-from ndrange.frontends.clang import translate
 from ndrange.ir import I64, Const, ops
 from ndrange.ir.interpreter import interpret
 from ndrange.ir.verify import verify
@@ -33,22 +31,20 @@ def with_tile(kernel, dim, extent):
 
 def test_generated_kernels_in_the_interpreter():
     compared = 0
-    for seed in range(60):
-        case = Generator(seed).case()
-        dim, source = len(case.local_size) - 1, case.source.replace("& 3]", "& 0]")  # no private array
-        if case.local_size[dim] % 2 or len(source) > 3000:
+    for case in map(generate, range(60)):
+        dim, case.source = len(case.local_size) - 1, case.source.replace("& 3]", "& 0]")  # no private array
+        if case.local_size[dim] % 2 or any(case.global_offset) or len(case.source) > 3000:
             continue
-        module = prepare(translate(source, language="opencl", options=OPTIONS).module, ["generated"])
+        module = prepare(case.module(), ["generated"])
         optimize(module, (), Facts(dim + 1, (*case.local_size, 1, 1)[:3]))
         if coarse := coarsened(module.functions["generated"], dim, case.local_size[dim] // 2, 2):
-            expected, got = arguments(case), arguments(case)
-            interpret(module, "generated", expected, global_size=case.global_size, local_size=case.local_size)
+            expected, got = case.arguments(), case.arguments()
+            interpret(module, "generated", case.parameters(expected), **case.sizes())
             module.functions["generated"] = with_tile(coarse, dim, case.local_size[dim])
             verify(module)
             threads, local = ((*sizes[:dim], sizes[dim] // 2) for sizes in (case.global_size, case.local_size))
-            interpret(module, "generated", got, global_size=threads, local_size=local)
-            np.testing.assert_array_equal(got[0], expected[0], source)
-            np.testing.assert_array_equal(got[2], expected[2], source)
+            interpret(module, "generated", case.parameters(got), global_size=threads, local_size=local)
+            np.testing.assert_equal(case.results(got), case.results(expected), case.source)
             compared += 1
     assert compared >= 6
 

@@ -11,8 +11,8 @@ import re
 
 import numpy as np
 import pytest
-from compiler.c_generator import Generator
 from compiler.test_operations import apply_all
+from differential.c_generator import generate
 from hip import code_objects
 from language.harness import three, translate
 from math_cases import CASES
@@ -154,7 +154,7 @@ def test_pointers_copies_and_shuffles(case, chip):
 
 @with_chips(SEEDS)
 def test_generated_kernels(case, chip):
-    made = Generator(case).case()
+    made = generate(case)
     build(chip, c_job(made.source, Facts(len(made.local_size), three(made.local_size)), name="generated"))
 
 

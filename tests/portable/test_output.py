@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from compiler.c_generator import Generator
+from differential.c_generator import generate
 
 import ndrange as nd
 from ndrange.analysis.loops import Loops
@@ -43,7 +43,7 @@ TARGETS = [parse_target("spirv"), INTEL_GPU, Target("spirv", "cpu", features="fp
 
 def modules(target, seeds):
     cases = [(AWKWARD, "awkward", (64, 1, 1))]
-    cases += [(case.source, "generated", pad(case.local_size)) for case in (Generator(seed).case() for seed in seeds)]
+    cases += [(case.source, "generated", pad(case.local_size)) for case in map(generate, seeds)]
     for source, name, local_size in cases:
         unit = nd.Program.from_source(source, options="-cl-std=CL3.0 -w").unit
         yield unit.compile(name, target, Facts(3, local_size)).code
