@@ -80,16 +80,17 @@ class Steps:
 
     def finite(self, step: int) -> int:
         """The same if it fits in 32 bits, and else anything."""
-        return self.combine(premises.ADD, step, self.number(0))
+        return step if self.all[step].action >= premises.ADD else self.combine(premises.ADD, step, self.number(0))
 
 
 class _Bound(NamedTuple):
-    """What a test says of a value: how it compares with `other`, as seen in `scope`."""
+    """What a test says of a value: how it compares with `other`, as seen in `scope`, where `provisos` come out so."""
 
     action: int
     gap: int
     other: Value
     scope: Scope
+    provisos: tuple[tuple[Value, bool], ...] = ()
 
 
 @dataclass(eq=False)
@@ -121,6 +122,12 @@ def _bounds_from(test: Value, holds: bool, scope: Scope) -> list[tuple[Value, _B
         return [bound for part in test.args for bound in _bounds_from(part, holds, scope)]
     if made_by(test, ops.XOR) and test.args[1] == TRUE:
         return _bounds_from(test.args[0], not holds, scope)
+    if made_by(test, ops.SELECT):  # as for a loop that may count either way
+        return [
+            (value, bound._replace(provisos=(*bound.provisos, (test.args[0], not side))))
+            for side, option in enumerate(test.args[1:])
+            for value, bound in _bounds_from(option, holds, scope)
+        ]
     if not (made_by(test, *_ORDERINGS, ops.EQ, ops.NE) and test.args[0].type in (I32, I64)):
         return []
     a, b = map(core_of, test.args if holds else test.args[::-1])
@@ -136,8 +143,8 @@ def _bounds_from(test: Value, holds: bool, scope: Scope) -> list[tuple[Value, _B
 
 
 class LaunchRanges:
-    def __init__(self, kernel: Function) -> None:
-        self.steps, self.graph = Steps(), Graph(kernel)
+    def __init__(self, kernel: Function, sub_group_size: int) -> None:
+        self.steps, self.graph, self._sub_group_size = Steps(), Graph(kernel), sub_group_size
         self._loops = Loops(self.graph)
         self._offsets = dict(zip(kernel.params, abi.parameter_offsets(p.type for p in kernel.params)[0], strict=True))
         self._homes = {param: block for block in self.graph.order[1:] for param in block.params}
@@ -151,8 +158,8 @@ class LaunchRanges:
 
     def scope(self, block: Block) -> Scope:
         if block not in self._scopes:
-            (source, edge), *others = self.graph.incoming[block]
-            self._scopes[block] = self.scope(self.graph.dominator[block]) if others else self._along(source, edge)
+            way = self.graph.only_way_in(block)
+            self._scopes[block] = self._along(*way) if way else self.scope(self.graph.dominator[block])
         return self._scopes[block]
 
     def of(self, value: Value, scope: Scope) -> int:
@@ -176,8 +183,12 @@ class LaunchRanges:
         return scope.given(branch.args[0], edge is branch.edges[0]) if branch.op is ops.BRANCH else scope
 
     def _bounded(self, value: Value, step: int, scope: Scope) -> int:
-        for action, gap, other, outer in scope.bounds.get(value, ()):
-            step = self.steps.combine(action, step, self.of(other, outer), gap)
+        for action, gap, other, outer, provisos in scope.bounds.get(value, ()):
+            limit = self.of(other, outer)
+            for test, holds in provisos:
+                truth = self.of(test, outer)
+                limit = self.steps.combine(premises.WHEN, limit, truth if holds else self.steps.negated(truth))
+            step = self.steps.combine(action, step, limit, gap)
         return step
 
     def _unknown(self, value: Value) -> int:
@@ -198,6 +209,8 @@ class LaunchRanges:
             return self._unknown(value)
         if value.op in ops.POSITIONS:
             return self._position(value)
+        if value.op is ops.SUB_GROUP_SIZE:
+            return self.steps.number(self._sub_group_size)
         if value.op is ops.SELECT:
             test, *options = value.args
             a, b = (self.of(option, scope.given(test, not side)) for side, option in enumerate(options))

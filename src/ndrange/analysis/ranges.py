@@ -27,7 +27,7 @@ class Ranges:
     def __init__(self, function: Function, given: Mapping[Value, Interval] | None = None) -> None:
         """Arithmetic whose range is `given` does not wrap."""
         self.graph, self._given = Graph(function), given or {}
-        self.defined: dict[Value, Interval] = {p: self._given[p] for p in function.params if p in self._given}
+        self.defined: dict[Value, Interval] = {}
         self._known: dict[Any, Any] = {}  # a value's interval, or for a pair of values the most that a - b can be
         self._undo: list[list[tuple[Any, Any]]] = []
         self._passed: dict[Value, dict[int, Interval]] = {}
@@ -90,9 +90,8 @@ class Ranges:
         return result
 
     def _enter(self, block: Block) -> None:
-        incoming = self.graph.incoming[block]
-        if len(incoming) == 1 and (branch := incoming[0][0].terminator).op is ops.BRANCH:
-            self._assume(branch.args[0], incoming[0][1] is branch.edges[0])
+        if (way := self.graph.only_way_in(block)) and (branch := way[0].terminator).op is ops.BRANCH:
+            self._assume(branch.args[0], way[1] is branch.edges[0])
         for param in block.params:
             if passed := self._passed.get(param):
                 joined = min(low for low, _ in passed.values()), max(high for _, high in passed.values())
@@ -145,9 +144,17 @@ class Ranges:
         elif (test.op is ops.EQ) == holds:
             self._assume_difference(a, b, 0)
             self._assume_difference(b, a, 0)
+            if made_by(test.args[0], ops.AND) and self.of(test.args[1]) == (0, 0):
+                self._assume_clear(*test.args[0].args)
         elif isinstance(excluded := test.args[1], Const):
             low, high = self.of(test.args[0])
             self._restrict(test.args[0], (low + (low == excluded.signed), high - (high == excluded.signed)))
+
+    def _assume_clear(self, value: Value, mask: Value) -> None:
+        (low, high), (bits, most) = self.of(value), self.of(mask)
+        if low >= 0 and bits == most >= 0:
+            is_low_bits = not bits & (bits + 1)
+            self._restrict(value, (low, (high if is_low_bits else (1 << high.bit_length()) - 1) & ~bits))
 
     def _assume_difference(self, a: Value, b: Value, most: int) -> None:
         (a_low, _), (_, b_high) = self.of(a), self.of(b)

@@ -13,7 +13,7 @@ from ndrange.backends.llvm import amdgpu, nvptx
 from ndrange.compiler import for_cpu, for_cuda, llvm
 from ndrange.compiler.artifacts import Compiled, Facts, Target, Traits
 from ndrange.compiler.pipeline import lower, optimize, prepare
-from ndrange.ir import Function, Instr, Module, ops
+from ndrange.ir import Function, Instr, Module, Signature, ops
 from ndrange.ir.clone import clone_module
 from ndrange.ir.text import print_module
 from ndrange.passes.guard_recursion import guard_recursion
@@ -34,14 +34,15 @@ def _prepared(module: Module, name: str) -> Module:
 def kernel_traits(module: Module, name: str) -> Traits:
     functions = _prepared(module, name).functions
     kernel, instrs = functions[name], [instr for function in functions.values() for instr in function.instrs()]
-    requires_size = bool(kernel.signature and kernel.signature.required_local_size)
-    groups = requires_size or observes_groups(functions.values())
+    signature = kernel.signature or Signature()
+    groups = bool(signature.required_local_size) or observes_groups(functions.values())
     # The library asks about every axis to find an item's lane, and the kernel's own code may ask and not use it.
     own = [module.functions[each] for each in reachable_functions(module, [name])]
     rank = min(_rank(own), _rank(functions.values()))
     cooperative = any(instr.op is ops.PAUSE for instr in instrs)
     is_indirect = any(map(follows_pointers, functions.values()))
-    return Traits(groups, cooperative, *parameter_effects(kernel), rank, is_indirect, find_premises(kernel))
+    premises = find_premises(kernel, signature.sub_group_size or Facts().sub_group_size)
+    return Traits(groups, cooperative, *parameter_effects(kernel), rank, is_indirect, premises)
 
 
 def _rank(functions: Iterable[Function]) -> int:

@@ -62,7 +62,9 @@ def inline_and_promote(module: Module, roots: list[str], external: Collection[st
 
 def optimize(module: Module, features: Collection[str], facts: Facts | None) -> None:
     for function in module.functions.values():
-        given = use_premises(function, set(facts.premises)) if facts and function.signature else {}
+        given = (
+            use_premises(function, facts.sub_group_size, set(facts.premises)) if facts and function.signature else {}
+        )
         resolve_features(function, features)
         if facts:
             limit = SMALL_ID_LIMIT if facts.small_ids else 2**63 - 2**16

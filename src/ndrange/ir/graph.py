@@ -44,6 +44,11 @@ class Graph:
     def dominates(self, first: Block, second: Block) -> bool:
         return self._entered[first] <= self._entered[second] < self._left[first]
 
+    def only_way_in(self, block: Block) -> tuple[Block, Edge] | None:
+        """The one edge that enters `block` from outside what it dominates, if there is just one."""
+        ways = [(source, edge) for source, edge in self.incoming[block] if not self.dominates(block, source)]
+        return ways[0] if len(ways) == 1 else None
+
     def walk(self) -> Iterator[tuple[Block, bool]]:
         """Visit the dominator tree: each block with True on the way down, and with False on the way back."""
         stack = [(self.order[0], True)]

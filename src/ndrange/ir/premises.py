@@ -26,6 +26,7 @@ ANY, NOTHING = (-LIMIT, LIMIT), (LIMIT, -LIMIT)
     MIN,
     MAX,
     LESS,  # 1 or 0
+    WHEN,  # the first if the second is true, and else anything
     UNSIGNED,  # the first, read without a sign
     AT_MOST,  # the first, where it is at most the second less `gap`
     AT_LEAST,
@@ -41,7 +42,7 @@ ANY, NOTHING = (-LIMIT, LIMIT), (LIMIT, -LIMIT)
     DIVIDE,
     SHIFT_RIGHT,
     OR,  # or exclusive or
-) = range(24)
+) = range(25)
 
 
 class Step(NamedTuple):
@@ -153,6 +154,8 @@ def _bound(action: Any, gap: Any, low: Any, high: Any, other_low: Any, other_hig
     if action == LESS:
         is_never = other_high <= low and other_high < LIMIT and low > -LIMIT
         return (1, 1) if high < other_low else (0, 0) if is_never else (0, 1)
+    if action == WHEN:
+        return (low, high) if is_true(other_low) else ANY
     if action == UNSIGNED:
         return (low, high) if low >= 0 else (0, LIMIT)
     if action == MIN:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ndrange.analysis import intervals
 from ndrange.analysis.intervals import Interval
 from ndrange.analysis.launch_ranges import LaunchRanges, Scope, core_of
-from ndrange.ir import I32, I64, TRUE, Block, Builder, Const, Function, Instr, Param, Value, ops, premises
+from ndrange.ir import I1, I32, I64, TRUE, Block, Builder, Const, Function, Instr, Param, Value, make, ops, premises
 from ndrange.ir.nodes import made_by
 from ndrange.ir.premises import LIMIT, MOST_STEPS, Premises
 from ndrange.passes.rewrite import rewrite
@@ -35,18 +35,18 @@ class _Wish(NamedTuple):
     within: Interval | None = None
 
 
-def find_premises(kernel: Function) -> Premises:
-    return _Wishes(kernel).premises()
+def find_premises(kernel: Function, sub_group_size: int) -> Premises:
+    return _Wishes(kernel, sub_group_size).premises()
 
 
-def use_premises(kernel: Function, proved: Collection[int]) -> dict[Value, Interval]:
+def use_premises(kernel: Function, sub_group_size: int, proved: Collection[int]) -> dict[Value, Interval]:
     """`kernel` is as `find_premises` saw it. Returns ranges for `use_ranges`, which must run before code is moved."""
     if not proved:
         return {}
     known: dict[Value, Interval] = {}
     passing: set[tuple[Value, Value]] = set()
     turns: dict[Value, int] = {}
-    for wish in (wish for wish in _Wishes(kernel).all if wish.key in proved):
+    for wish in (wish for wish in _Wishes(kernel, sub_group_size).all if wish.key in proved):
         if wish.test is not None:
             passing.add((wish.subject, wish.test))
         elif wish.within:
@@ -69,6 +69,12 @@ def use_premises(kernel: Function, proved: Collection[int]) -> dict[Value, Inter
         return rest
 
     rewrite(kernel, lower)
+    ranges = {param: known.pop(param) for param in kernel.params if param in known}
+    promises: dict[Value, Instr] = {
+        param: make(ops.BOUNDED, param, low=low, high=high) for param, (low, high) in ranges.items()
+    }
+    kernel.substitute(promises)
+    kernel.blocks[0].instrs[:0] = promises.values()
     return known
 
 
@@ -79,10 +85,10 @@ def _conjuncts(test: Value) -> list[Value]:
 class _Wishes:
     """Only premises that nearly every launch meets are wished for, since each that fails costs another variant."""
 
-    def __init__(self, kernel: Function) -> None:
+    def __init__(self, kernel: Function, sub_group_size: int) -> None:
         self.all: list[_Wish] = []
         self._claims: dict[int, int] = {}
-        self._ranges = LaunchRanges(kernel)
+        self._ranges = LaunchRanges(kernel, sub_group_size)
         self._steps, blocks = self._ranges.steps, self._ranges.graph.order
         self._homes = {value: block for block in blocks for value in (*block.params, *block.instrs)}
         for block in blocks:
@@ -124,6 +130,9 @@ class _Wishes:
             self._wish_within(value, _SMALL)
         elif made_by(value, ops.ZEXT, ops.LSHR) or (made_by(value, ops.SLT) and _is_zero(value.args[1])):
             self._wish_within(value.args[0], _NOT_NEGATIVE)
+        elif made_by(value, ops.SELECT) and value.type is I1 and made_by(direction := value.args[0], ops.SLT):
+            if _is_zero(direction.args[0]):
+                self._wish_within(direction.args[1], _POSITIVE)
         elif made_by(value, ops.ULT, ops.ULE):
             for arg in value.args:
                 self._wish_within(arg, _NOT_NEGATIVE)

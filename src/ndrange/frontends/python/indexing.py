@@ -24,8 +24,9 @@ from ndrange.frontends.python.values import (
     like,
     type_of,
 )
-from ndrange.ir import I32, I64, Const, Value, ops
+from ndrange.ir import I32, I64, Const, Type, Value, ops
 from ndrange.ir.abi import FAULT_DETAILS
+from ndrange.ir.nodes import made_by
 
 MAX_SELECTED_CONSTANTS = 4
 
@@ -93,23 +94,40 @@ def _locate_in_array(emit: Emitter, array: Array, keys: tuple[Any, ...], name: s
     check_indices(emit, indices, name)
     kept.extend(reversed(axes))
     is_small = array.address in emit.small_arrays and len(indices) == len(steps)
-    start_of_view = memory.place_at(emit, array, _offset(emit, steps, is_small), array.dtype, array.align)
+    offset = _small_offset(emit, steps, array.dtype.itemsize) if is_small else _offset(emit, steps)
+    start_of_view = memory.place_at(emit, array, offset, array.dtype, array.align)
     if not kept and not any(key is Ellipsis for key in keys):
         return start_of_view
     shape, strides = (tuple(axis[side] for axis in kept) for side in (0, 1))
     return replace(array, address=start_of_view.address, shape=shape, strides=strides)
 
 
-def _offset(emit: Emitter, steps: Sequence[tuple[Value, Value]], is_small: bool) -> Value:
-    """Range analysis cannot see that a product of two variables fits in 32 bits, so `is_small` says it."""
-    narrow = is_small and not all(isinstance(stride, Const) for _, stride in steps)
-    offset: Value = Const(I32, 0) if narrow else ZERO
+def _offset(emit: Emitter, steps: Sequence[tuple[Value, Value]], type: Type = I64) -> Value:
+    offset: Value = Const(type, 0)
     for index, stride in steps:
         if index != ZERO:
-            if narrow:
-                index, stride = emit.op(ops.TRUNC, index, type=I32, nsw=True), emit.op(ops.TRUNC, stride, type=I32)
+            if type is not I64:
+                index, stride = emit.op(ops.TRUNC, index, type=type, nsw=True), emit.op(ops.TRUNC, stride, type=type)
             offset = emit.op(ops.ADD, offset, emit.op(ops.MUL, index, stride, nsw=True), nsw=True)
     return emit.resize(offset, I64, signed=True)
+
+
+def _small_offset(emit: Emitter, steps: Sequence[tuple[Value, Value]], itemsize: int) -> Value:
+    """In 32 bits, which range analysis cannot tell of a product, and in elements, which hardware scales for free."""
+    if all(isinstance(stride, Const) for _, stride in steps):
+        return _offset(emit, steps)
+    counted = [(index, count) for index, stride in steps if (count := _in_units(emit, stride, itemsize))]
+    if len(counted) < len(steps):
+        return _offset(emit, steps, I32)
+    return emit.op(ops.MUL, _offset(emit, counted, I32), Const(I64, itemsize), nsw=True)
+
+
+def _in_units(emit: Emitter, stride: Value, unit: int) -> Value | None:
+    if isinstance(stride, Const):
+        return Const(I64, stride.signed // unit) if unit and not stride.signed % unit else None
+    if made_by(stride, ops.MUL) and (factor := _in_units(emit, stride.args[0], unit)):
+        return emit.op(ops.MUL, factor, stride.args[1], **stride.attrs)
+    return None
 
 
 def _resolve_index(emit: Emitter, key: Any, extent: Value) -> tuple[Value, Value]:

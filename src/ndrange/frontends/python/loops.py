@@ -18,6 +18,7 @@ from ndrange.ir import I64, TRUE, Block, Const, Instr, Param, Value, make, ops
 MAX_UNROLLED_CONSTANTS = 64
 
 _LARGEST = 2**63 - 1
+_FAR_BELOW, _FAR_ABOVE = Const(I64, -(2**62)), Const(I64, 2**62)
 _SIZES = (ops.GLOBAL_SIZE, ops.LOCAL_SIZE, ops.NUM_GROUPS, ops.SUB_GROUP_SIZE)
 
 # Starts an iteration: returns the paths into the body, and the paths that are finished.
@@ -137,7 +138,9 @@ def _check_range(emit: Emitter, stop: Value, step: Value) -> Value:
     if not (_is_small(stop) and _is_small(step)):
         upward = emit.op(ops.SLE, stop, emit.op(ops.SUB, Const(I64, _LARGEST + 1), step))
         downward = emit.op(ops.SLE, emit.op(ops.SUB, Const(I64, _LARGEST), step), stop)
-        safe = emit.op(ops.SELECT, forward, upward, downward)
+        # The second test implies the first, and is one that ranges can decide.
+        far = [emit.op(ops.SLT, *pair) for end in (stop, step) for pair in ((_FAR_BELOW, end), (end, _FAR_ABOVE))]
+        safe = emit.op(ops.OR, emit.op(ops.SELECT, forward, upward, downward), emit.all_of(far))
         emit.check(safe, "assert", "the end of `range` is within one step of the 64-bit limit")
     return forward
 

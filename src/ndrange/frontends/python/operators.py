@@ -145,9 +145,10 @@ def _divide(emit: Emitter, symbol: str, dividend: Scalar, b: Value) -> Value:
     # Truncation overshoots when a remainder is left with the wrong sign. Range analysis can fold each test.
     zero, remainder = Const(held, 0), emit.op(ops.SREM, a, b)
     above, below = emit.op(ops.SLT, zero, remainder), emit.op(ops.SLT, remainder, zero)
-    overshot = emit.op(ops.SELECT, emit.op(ops.SLT, b, zero), above, below)
     if symbol == "%":
-        return emit.op(ops.ADD, remainder, emit.op(ops.SELECT, overshot, b, zero))
+        mended = (emit.op(ops.SELECT, test, emit.op(ops.ADD, remainder, b), remainder) for test in (above, below))
+        return emit.op(ops.SELECT, emit.op(ops.SLT, b, zero), *mended)
+    overshot = emit.op(ops.SELECT, emit.op(ops.SLT, b, zero), above, below)
     return emit.op(ops.SUB, emit.op(ops.SDIV, a, b), emit.resize(overshot, held, signed=False))
 
 
