@@ -16,6 +16,7 @@ from ndrange.passes.early_loads import load_early
 from ndrange.passes.lower_launch import lower_positions, return_unless, within_range
 from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
+from ndrange.passes.speculate_loads import speculate_loads
 from ndrange.passes.unroll_partly import unroll_partly
 from ndrange.passes.use_ranges import use_ranges
 
@@ -50,6 +51,7 @@ def overlap_loads(function: Function) -> None:
     unroll_partly(function, _trips_per_block)
     simplify(function)
     share_addresses(function)
+    speculate_loads(function)
     load_early(function)
 
 

@@ -9,7 +9,9 @@ After:   %b = slt %i, %n
 
 from __future__ import annotations
 
-from ndrange.ir import TRUE, Block, Edge, Function, Op, Value, make, ops
+from collections.abc import Iterable
+
+from ndrange.ir import TRUE, Block, Edge, Function, Instr, Op, Value, make, ops
 from ndrange.passes.control_flow import clean_control_flow, incoming_edges, merge_edges
 
 _MOST_SPECULATED = 8
@@ -30,10 +32,14 @@ def flatten_branches(function: Function) -> None:
             clean_control_flow(function)
 
 
+def is_cheap(instrs: Iterable[Instr]) -> bool:
+    """Whether they may as well run when they are not needed."""
+    body = [instr for instr in instrs if instr.op not in _FREE]
+    return len(body) <= _MOST_SPECULATED and all(instr.op.pure and instr.op not in _COSTLY for instr in body)
+
+
 def _can_speculate(block: Block, incoming: dict[Block, list[Edge]]) -> bool:
-    body = [instr for instr in block.instrs[:-1] if instr.op not in _FREE]
-    cheap = len(body) <= _MOST_SPECULATED and all(instr.op.pure and instr.op not in _COSTLY for instr in body)
-    return cheap and len(incoming[block]) == 1 and not block.params
+    return is_cheap(block.instrs[:-1]) and len(incoming[block]) == 1 and not block.params
 
 
 def _hoist(arm: Block, block: Block) -> None:

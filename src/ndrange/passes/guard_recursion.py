@@ -12,7 +12,7 @@ from ndrange.ir import I64, Block, Builder, Const, Function, Module, Param, Valu
 from ndrange.passes.inline import reachable_functions
 from ndrange.passes.place_private import private_bytes
 
-# A kernel may run on the caller's thread, whose stack usually has 8 MiB. The last frame comes on top of the others.
+# Such a kernel runs only on the runtime's own threads, which have more. The last frame comes on top of the others.
 MOST_STACK_BYTES = 4 << 20
 MOST_FRAME_BYTES = 1 << 20
 
