@@ -26,6 +26,14 @@ def test_arrays_go_there_and_back(source):
         np.testing.assert_array_equal(copy, source)
 
 
+@pytest.mark.parametrize("shape", [(3, 1), (1, 3), (2, 3), (2, 2), (3,)])
+def test_a_transpose_is_a_contiguous_copy(shape):
+    source = np.arange(np.prod(shape)).reshape(shape)
+    transposed = cuda.to_device(source).transpose()
+    assert transposed.is_c_contiguous()
+    np.testing.assert_array_equal(transposed.copy_to_host(), source.T, strict=True)
+
+
 def test_indexing_and_views():
     x = cuda.to_device(np.arange(6))
     table = x.reshape(2, 3)

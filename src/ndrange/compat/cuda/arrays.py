@@ -135,7 +135,8 @@ class DeviceNDArray(Array):
 
     def transpose(self, *axes: Any) -> DeviceNDArray:
         """A contiguous copy, as in Numba."""
-        if (layout := self.layout.transpose(*axes)).strides == self.strides:
+        layout = self.layout.transpose(*axes)
+        if (layout.shape, layout.strides) == (self.shape, self.strides):
             return self
         result = device_array(layout.shape, self.dtype, stream=self._stream(0))
         result.copy_to_device(self._view(layout))
