@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ndrange.language.primitives import bitcast, dtype_of, op
-
-_SIGNED = {2: np.int16, 4: np.int32, 8: np.int64}
+from ndrange.library.math.base import bits_of
 
 
 def saturate(x: Any, target: str) -> Any:
@@ -40,12 +39,11 @@ def round_integer(x: Any, target: str, mode: str) -> Any:
 
 def corrected(nearest: Any, too_high: Any, too_low: Any, mode: str) -> Any:
     """Step to the neighbour if rounding to nearest went the wrong way. Floats of one sign are ordered as their bits."""
-    integer = _SIGNED[dtype_of(nearest).itemsize]
-    bits = bitcast(nearest, integer)
+    bits = bits_of(nearest)
     if mode == "rtz":
         step = -1 if (too_low if bits < 0 else too_high) else 0
     elif mode == "rtp":
         step = (-1 if bits < 0 else 1) if too_low else 0
     else:
         step = (1 if bits < 0 else -1) if too_high else 0
-    return bitcast(op("add", bits, integer(step)), dtype_of(nearest))
+    return bitcast(op("add", bits, dtype_of(bits).type(step)), dtype_of(nearest))

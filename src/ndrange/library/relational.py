@@ -7,11 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ndrange.language.primitives import bitcast, dtype_of, op
-
-_SIGNED = {2: np.int16, 4: np.int32, 8: np.int64}
-_SMALLEST_NORMAL = {2: 2.0**-14, 4: 2.0**-126, 8: 2.0**-1022}
-_QUIET_BIT = {2: 1 << 9, 4: 1 << 22, 8: 1 << 51}
+from ndrange.language.primitives import op
+from ndrange.library.math.base import bits_of, format_of
 
 
 def isnan(x: Any) -> Any:
@@ -27,11 +24,11 @@ def isfinite(x: Any) -> Any:
 
 
 def isnormal(x: Any) -> Any:
-    return isfinite(x) & (abs(x) >= _SMALLEST_NORMAL[dtype_of(x).itemsize])
+    return isfinite(x) & (abs(x) >= format_of(x).smallest_normal)
 
 
 def signbit(x: Any) -> Any:
-    return _bits(x) < 0
+    return bits_of(x) < 0
 
 
 def islessgreater(a: Any, b: Any) -> Any:
@@ -59,12 +56,8 @@ def maximum(a: Any, b: Any) -> Any:
 
 def in_classes(x: Any, classes: int) -> Any:
     """`classes` has a bit for signalling NaN, one for quiet NaN, then one for each class from -infinity upwards."""
-    rank = np.int32(x != 0) + np.int32(abs(x) >= _SMALLEST_NORMAL[dtype_of(x).itemsize]) + np.int32(isinf(x))
+    rank = np.int32(x != 0) + np.int32(abs(x) >= format_of(x).smallest_normal) + np.int32(isinf(x))
     bit = 5 - rank if signbit(x) else 6 + rank
     if x != x:
-        bit = np.int32(_bits(x) & _QUIET_BIT[dtype_of(x).itemsize] != 0)
+        bit = np.int32(bits_of(x) & (1 << format_of(x).mantissa - 1) != 0)
     return (np.int32(classes) >> bit) & 1 != 0
-
-
-def _bits(x: Any) -> Any:
-    return bitcast(x, _SIGNED[dtype_of(x).itemsize])

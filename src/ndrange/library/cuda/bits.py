@@ -88,10 +88,6 @@ def lookup(a: Any, b: Any, c: Any, table: Any) -> Any:
     return result
 
 
-def _width(x: Any) -> int:
-    return 8 * dtype_of(x).itemsize
-
-
 def multiply_wide(a: Any, b: Any) -> Any:
     wide = np.dtype(dtype_of(a).kind + _TWICE[dtype_of(a).itemsize]).type
     return op("mul", wide(a), wide(b))
@@ -127,3 +123,7 @@ def compress(x: Any, mask: Any) -> Any:
         result |= np.uint32(1) << op("popcount", mask & lowest - 1)
         left ^= lowest
     return result
+
+
+def _width(x: Any) -> int:
+    return 8 * dtype_of(x).itemsize
