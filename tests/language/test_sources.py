@@ -151,3 +151,25 @@ def test_translation_is_deterministic():
         out[0] = a
 
     assert len({print_module(translate(kernel, np.zeros(1), 3).module) for _ in range(3)}) == 1
+
+
+def test_a_helper_that_is_patched_in_place_is_seen_to_change(queue):
+    """That is what IPython's `%autoreload` does."""
+
+    def helper(x, step=1):
+        return x + step
+
+    @nd.kernel
+    def kernel(out):
+        out[0] = helper(10)
+
+    def result():
+        for _ in range(3):
+            kernel(out := np.zeros(1, int), global_size=1, queue=queue)
+        return out[0]
+
+    assert result() == 11
+    helper.__code__ = (lambda x, step: x - step).__code__
+    assert result() == 9
+    helper.__defaults__ = (5,)
+    assert result() == 5

@@ -82,6 +82,7 @@ def _is_foreign(callee: Any) -> bool:
 
 def _call_function(emit: Emitter, function: FunctionType, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     source, node = definition_of(function)
+    emit.captures.watch(function)
     is_library = function.__globals__.get("__name__", "").startswith("ndrange.library.")
     with emit.using(emit.library if is_library else emit.dialect):
         defaults = emit.captures.adopt(function.__defaults__ or ())

@@ -70,6 +70,13 @@ class Captures:
             return self._record(Capture("attribute", holder, name, value))
         return self.adopt(value)
 
+    def watch(self, function: FunctionType) -> None:
+        """A notebook's `%autoreload` gives a function new code and defaults, and leaves it the same object."""
+        if self.emit.dialect.frozen is None and not str(function.__globals__.get("__name__")).startswith("ndrange."):
+            for name in ("__code__", "__defaults__", "__kwdefaults__"):
+                if value := getattr(function, name):
+                    self.recorded.setdefault((id(function), name), Capture("attribute", function, name, value))
+
     def adopt(self, value: Any) -> Any:
         """A Python object as the translator sees it: lists become tuples, and arrays hidden arguments or tables."""
         if isinstance(value, int | float | str | FunctionType | ModuleType | type):
