@@ -101,7 +101,7 @@ def test_an_error_in_a_helper_names_the_call():
             "`order` must be one of 'relaxed', 'acquire', 'seq_cst', not 'release'",
         ),
         ("print(f'{x[0]:d}')", "cannot format float32 as `d`: Unknown format code 'd' for object of type 'float'"),
-        ("pairs = zip(x, u)", "a variable cannot hold an iterator"),
+        ("pairs = again = zip(x, u)", "an iterator cannot have several names"),
         ("for i in n: pass", "cannot iterate over int"),
         ("for i in range(x[0]): pass", "an argument of `range` must be an integer, not float32"),
         ("return 1", "a kernel cannot return a value"),

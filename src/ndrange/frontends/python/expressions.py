@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from ndrange.frontends.python import attributes, calls, generators, indexing, memory, operators, sequences, statements
+from ndrange.frontends.python import (
+    attributes,
+    calls,
+    comprehensions,
+    generators,
+    indexing,
+    memory,
+    operators,
+    sequences,
+    statements,
+)
 from ndrange.frontends.python.arguments import ABSENT
 from ndrange.frontends.python.conversion import convert, static, truth
 from ndrange.frontends.python.emitter import Emitter
@@ -53,7 +63,7 @@ def evaluate(frame: Frame, node: ast.expr) -> Any:
 def condition(frame: Frame, node: ast.expr) -> Value:
     """`bool(node)` as an `i1`. The operands of `and` and `or` need no common type here."""
     if isinstance(node, ast.BoolOp):
-        operands = [functools.partial(_as_bool, frame, operand) for operand in node.values]
+        operands = [functools.partial(as_bool, frame, operand) for operand in node.values]
         value = _short_circuit(frame, node, operands, isinstance(node.op, ast.And))
     else:
         value = evaluate(frame, node)
@@ -61,7 +71,7 @@ def condition(frame: Frame, node: ast.expr) -> Value:
     return truth(frame.emit, value)
 
 
-def _as_bool(frame: Frame, node: ast.expr) -> Scalar:
+def as_bool(frame: Frame, node: ast.expr) -> Scalar:
     return Scalar(BOOL, condition(frame, node))
 
 
@@ -331,27 +341,6 @@ def closure(frame: Frame, node: FunctionNode) -> Closure:
     return Closure(node, frame, frame.temporaries, defaults, keyword_defaults)
 
 
-def _comprehension(frame: Frame, node: ast.GeneratorExp | ast.ListComp) -> tuple[Any, ...]:
-    """Unrolled, to a tuple."""
-
-    def expand(clauses: Sequence[ast.comprehension]) -> Iterator[Any]:
-        if not clauses:
-            yield evaluate(frame, node.elt)
-            return
-        sequence = evaluate(frame, clauses[0].iter)
-        frame.at(clauses[0].iter)
-        for item in sequences.unpack(frame.emit, sequence):
-            statements.assign(frame, clauses[0].target, item, frame.temporaries.__setitem__)
-            if all(static(frame.emit, _as_bool(frame, test), "a comprehension's `if`") for test in clauses[0].ifs):
-                yield from expand(clauses[1:])
-
-    outer, frame.temporaries = frame.temporaries, frame.temporaries.new_child()
-    try:
-        return tuple(expand(node.generators))
-    finally:
-        frame.temporaries = outer
-
-
 def _f_string(frame: Frame, node: ast.JoinedStr) -> Any:
     pieces: list[str | tuple[Any, str]] = []
     for part in node.values:
@@ -382,7 +371,7 @@ _EXPRESSIONS: dict[type[ast.AST], Callable[[Frame, Any], Any]] = {
     ast.Subscript: _subscript,
     ast.Call: lambda frame, node: calls.require_one_type(frame.emit, call(frame, node)),
     ast.Lambda: closure,
-    ast.GeneratorExp: _comprehension,
-    ast.ListComp: _comprehension,
+    ast.GeneratorExp: lambda frame, node: comprehensions.generator(frame, node),
+    ast.ListComp: lambda frame, node: comprehensions.unroll(frame, node),
     ast.JoinedStr: _f_string,
 }

@@ -15,10 +15,11 @@ from ndrange.frontends.python.liveness import FunctionNode
 from ndrange.frontends.python.merging import Path, Variables, merge
 from ndrange.frontends.python.promotion import LITERAL, NumberType
 from ndrange.frontends.python.source import SourceFile
-from ndrange.frontends.python.values import UNBOUND, Closure, Conflict, MaybeUnbound, Scalar, describe, type_of
+from ndrange.frontends.python.values import UNBOUND, Closure, Conflict, MaybeUnbound, OneShot, Scalar, describe, type_of
 from ndrange.ir import I64, Block, Location, Undef
 
 RESULT = "return"  # the variable that holds an expression's or a function's result; no user's can have this name
+_USED_UP = Conflict("an iterator that may have been used up", "make it again for each use, or wrap it in `tuple()`")
 
 
 @dataclass(slots=True)
@@ -132,9 +133,16 @@ class Frame:
         if isinstance(value, MaybeUnbound):
             self.emit.check(value.bound, "assert", unassigned)
             value = value.value
+        if isinstance(value, OneShot):
+            self._use_up(name)
         self._read.add(name)
         declared, type = self.types.get(name), type_of(value)
         return value if None in (declared, type) or declared is type else convert(self.emit, value, self.types[name])
+
+    def _use_up(self, name: str) -> None:
+        self.variables[name] = _USED_UP
+        if self.loops and name not in self.loops[-1].assigned:
+            raise self.emit.error(f"`{name}` is {_USED_UP.reason}", _USED_UP.hint)
 
     def _may_come_round(self, name: str) -> bool:
         """Whether the read is under a condition, in a loop that may have assigned the variable on an earlier turn."""

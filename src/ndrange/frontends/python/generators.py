@@ -1,4 +1,4 @@
-"""Rewrites `sum`, `min`, `max`, `any` and `all` of a generator expression as a loop, so that they take any length."""
+"""Rewrites generator expressions as functions: one for an item, or a loop for all of them that takes any length."""
 
 from __future__ import annotations
 
@@ -9,13 +9,29 @@ from typing import Any
 _TOTAL, _ITEM, _SEEN = "the result", "the item", "any item"  # variables that no user's can clash with
 
 
+@functools.lru_cache(maxsize=1024)
+def as_function(generator: ast.GeneratorExp) -> ast.FunctionDef | None:
+    """A function that takes an item of each clause's sequence, and computes one of the generator's."""
+    if _assigns(generator):
+        return None
+    names = [f"{_ITEM} {number}" for number in range(len(generator.generators))]
+    pairs = zip(generator.generators, names, strict=True)
+    body: list[ast.stmt] = [ast.Assign([clause.target], _read(name)) for clause, name in pairs]
+    return _define("generator", names, [*body, ast.Return(generator.elt)], generator)
+
+
 def as_loop(callee: Any, call: ast.Call) -> ast.FunctionDef | None:
-    """A function with no parameters that computes `call`, if it has that form."""
+    """A function with no parameters that computes `call`, if that is `sum` or the like of a generator."""
     if len(call.args) == 1 and isinstance(call.args[0], ast.GeneratorExp) and not call.keywords:
         for function in (sum, min, max, any, all):
-            if callee is function and not any(isinstance(node, ast.NamedExpr) for node in ast.walk(call)):
+            if callee is function and not _assigns(call):
                 return _rewrite(function.__name__, call.args[0])
     return None
+
+
+def _assigns(expression: ast.expr) -> bool:
+    """Then it must be evaluated in place."""
+    return any(isinstance(node, ast.NamedExpr) for node in ast.walk(expression))
 
 
 def _read(name: str) -> ast.Name:
@@ -49,7 +65,11 @@ def _rewrite(name: str, generator: ast.GeneratorExp) -> ast.FunctionDef:
         for test in reversed(clause.ifs):
             steps = [ast.If(test, steps, [])]
         steps = [ast.For(clause.target, clause.iter, steps, [])]
+    return _define(name, [], [*before, *steps, *after], generator)
+
+
+def _define(name: str, parameters: list[str], body: list[ast.stmt], place: ast.expr) -> ast.FunctionDef:
     definition = ast.parse(f"def {name}(): pass").body[0]
     assert isinstance(definition, ast.FunctionDef)
-    definition.body = [*before, *steps, *after]
-    return ast.fix_missing_locations(ast.copy_location(definition, generator))
+    definition.args.args, definition.body = list(map(ast.arg, parameters)), body
+    return ast.fix_missing_locations(ast.copy_location(definition, place))

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 FunctionNode = ast.FunctionDef | ast.Lambda
 Names = frozenset[str]
 
+_RUN_LATER = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp)
+
 
 def parameter_names(node: FunctionNode) -> list[str]:
     """In the order of the definition."""
@@ -45,13 +47,13 @@ def _mentioned(node: ast.AST) -> Names:
 class Liveness:
     """`after` holds what may be read after each `if` and loop, and `at_head` at the start of each loop's iteration.
 
-    `captured` variables, which a nested function may read at any time, are live everywhere.
+    `captured` variables, which a nested function or generator may read at any time, are live everywhere.
     """
 
     def __init__(self, node: FunctionNode) -> None:
         self.body = body_of(node)
         self.locals = frozenset((*parameter_names(node), *assigned_names(self.body)))
-        nested = (n for statement in self.body for n in ast.walk(statement) if isinstance(n, FunctionNode))
+        nested = (n for statement in self.body for n in ast.walk(statement) if isinstance(n, _RUN_LATER))
         self.captured = self.locals & frozenset().union(*map(_mentioned, nested))
         self.after: dict[ast.stmt, Names] = {}
         self.at_head: dict[ast.stmt, Names] = {}

@@ -1,14 +1,25 @@
-"""What can be iterated: tuples, arrays, ranges, and zips of them."""
+"""What can be iterated: tuples, arrays, ranges, and zips and maps of them."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from ndrange.frontends.python import indexing, memory
-from ndrange.frontends.python.emitter import Emitter
+from ndrange.frontends.python import expressions, indexing, memory
+from ndrange.frontends.python.emitter import ZERO, Emitter
 from ndrange.frontends.python.operators import binary
 from ndrange.frontends.python.promotion import INDEX, LITERAL, NumberType
-from ndrange.frontends.python.values import Array, Count, Range, Record, Scalar, Zip, describe, type_of
+from ndrange.frontends.python.values import (
+    Array,
+    Count,
+    Mapped,
+    Range,
+    Record,
+    Reversed,
+    Scalar,
+    Zip,
+    describe,
+    type_of,
+)
 from ndrange.ir import I64, Const, Value, ops
 
 MAX_UNROLLED = 4096
@@ -17,11 +28,13 @@ MAX_UNROLLED = 4096
 def as_sequence(emit: Emitter, value: Any) -> Any:
     if isinstance(value, range):
         return Range(value.start, value.stop, value.step)
+    if isinstance(value, Reversed):
+        return value.sequence
     if isinstance(value, str):
         return tuple(value)
     if isinstance(value, Record):
         return tuple(memory.load(emit, memory.field(emit, value, name)) for name in value.dtype.names or ())
-    if isinstance(value, tuple | Range | Zip | Count) or (isinstance(value, Array) and value.shape):
+    if isinstance(value, tuple | Range | Zip | Mapped | Count) or (isinstance(value, Array) and value.shape):
         return value
     hint = "use `range()` to count" if type_of(value) else ""
     raise emit.error(f"cannot iterate over {describe(value)}", hint)
@@ -45,7 +58,11 @@ def length(emit: Emitter, sequence: Any) -> Value:
     if isinstance(sequence, Array):
         return sequence.shape[0]
     if isinstance(sequence, Range):
-        return indexing.range_length(emit, *range_bounds(emit, sequence))
+        start, stop, step = range_bounds(emit, sequence)
+        emit.check(emit.op(ops.NE, step, ZERO), "assert", "the step of `range` is zero")
+        return indexing.range_length(emit, start, stop, step)
+    if isinstance(sequence, Mapped):
+        return length(emit, sequence.arguments)
     shortest, *others = (length(emit, part) for part in sequence.sequences if not isinstance(part, Count))
     for other in others:
         shortest = emit.op(ops.SMIN, shortest, other)
@@ -60,6 +77,8 @@ def item(emit: Emitter, sequence: Any, index: Value) -> Any:
         return memory.load(emit, memory.row(emit, sequence, index))
     if isinstance(sequence, Zip):
         return tuple(item(emit, part, index) for part in sequence.sequences)
+    if isinstance(sequence, Mapped):
+        return expressions.apply(emit, sequence.function, *item(emit, sequence.arguments, index))
     if isinstance(sequence, Count):
         return binary(emit, "+", sequence.start, index.bits if isinstance(index, Const) else Scalar(INDEX, index))
     start, _, step = range_bounds(emit, sequence)
@@ -68,7 +87,10 @@ def item(emit: Emitter, sequence: Any, index: Value) -> Any:
 
 
 def has_tuple(sequence: Any) -> bool:
-    return isinstance(sequence, tuple) or (isinstance(sequence, Zip) and any(map(has_tuple, sequence.sequences)))
+    """Whether the items may differ in type, so that a walk is best unrolled."""
+    if isinstance(sequence, Zip):
+        return any(map(has_tuple, sequence.sequences))
+    return isinstance(sequence, tuple | Mapped)
 
 
 def unpack(emit: Emitter, value: Any, expected: int | None = None) -> tuple[Any, ...]:

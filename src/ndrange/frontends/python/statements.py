@@ -11,7 +11,7 @@ from ndrange.frontends.python.emitter import NoResultYet
 from ndrange.frontends.python.frame import RESULT, Frame
 from ndrange.frontends.python.merging import Path
 from ndrange.frontends.python.operators import BINARY
-from ndrange.frontends.python.values import UNBOUND, Array, Memory, Record, Zip, describe
+from ndrange.frontends.python.values import UNBOUND, Array, Memory, OneShot, Record, describe
 from ndrange.ir import FALSE, Const, ops
 
 _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
@@ -124,10 +124,8 @@ def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
         frame.assigning = targets[0].id if isinstance(targets[0], ast.Name) else ""
         value = expressions.evaluate(frame, node.value)
         frame.assigning = ""
-        is_iterator = isinstance(value, Zip) or isinstance(node.value, ast.GeneratorExp)
-        if is_iterator and isinstance(targets[0], ast.Name) and not frame.dialect.trusted:
-            frame.at(node.value)
-            raise frame.emit.error("a variable cannot hold an iterator", "use it in place, or wrap it in `tuple()`")
+        if isinstance(value, OneShot) and len(targets) > 1:
+            raise frame.emit.error("an iterator cannot have several names", "wrap it in `tuple()`")
         for target in targets:
             assign(frame, target, value)
 

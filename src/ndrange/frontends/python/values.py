@@ -79,8 +79,29 @@ class Range(Symbolic):
     step: Any
 
 
+class OneShot(Symbolic):
+    """An iterator. Python's is used up by a walk, so a variable that holds one can be read once."""
+
+    __slots__ = ()
+
+
 @dataclass(eq=False, slots=True)
-class Zip(Symbolic):
+class Reversed(OneShot):
+    """`sequence` is already in its new order."""
+
+    sequence: Any
+
+
+@dataclass(eq=False, slots=True)
+class Mapped(OneShot):
+    """A `map` or a generator expression. Each tuple of `arguments` is passed to `function` only when its turn comes."""
+
+    function: Any
+    arguments: Any
+
+
+@dataclass(eq=False, slots=True)
+class Zip(OneShot):
     """Sequences walked together. `enumerate` is a `Zip` whose first sequence is a `Count`."""
 
     sequences: tuple[Any, ...]
@@ -200,5 +221,5 @@ def describe(value: Any) -> str:
     if isinstance(value, Closure | Method) or (callable(value) and not isinstance(value, type)):
         return "a function"
     if isinstance(value, Symbolic):
-        return "an iterator" if isinstance(value, Zip) else f"a {type(value).__name__.lower()}"
+        return "an iterator" if isinstance(value, OneShot) else f"a {type(value).__name__.lower()}"
     return "a string" if isinstance(value, str) else f"an object of type `{type(value).__name__}`"

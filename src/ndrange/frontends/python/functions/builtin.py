@@ -21,8 +21,10 @@ from ndrange.frontends.python.promotion import BOOL, COMPLEX, FLOATING, INDEX
 from ndrange.frontends.python.values import (
     Array,
     Count,
+    Mapped,
     Range,
     Record,
+    Reversed,
     Scalar,
     Symbolic,
     Zip,
@@ -63,7 +65,7 @@ def _zip(emit: Emitter, *iterables: Any, strict: bool = False) -> Any:
     return Zip(parts) if parts else ()
 
 
-def _reversed(emit: Emitter, iterable: Any, /) -> Any:
+def _backwards(emit: Emitter, iterable: Any) -> Any:
     sequence = sequences.as_sequence(emit, iterable)
     if isinstance(sequence, tuple):
         return sequence[::-1]
@@ -82,8 +84,8 @@ def _tuple(emit: Emitter, iterable: Any = (), /) -> tuple[Any, ...]:
     return tuple(sequences.unpack(emit, iterable))
 
 
-def _map(emit: Emitter, function: Any, /, *iterables: Any) -> tuple[Any, ...]:
-    return tuple(expressions.apply(emit, function, *items) for items in _tuple(emit, _zip(emit, *iterables)))
+def _map(emit: Emitter, function: Any, /, *iterables: Any) -> Mapped:
+    return Mapped(function, _zip(emit, *iterables))
 
 
 def _needs_loop(emit: Emitter, iterable: Any) -> bool:
@@ -115,16 +117,12 @@ def _reduce(emit: Emitter, function: Any, iterable: Any, /, *initial: Any) -> An
     return functools.reduce(functools.partial(expressions.apply, emit, function), items)
 
 
-def _all(emit: Emitter, iterable: Any, /) -> Scalar:
-    if _needs_loop(emit, iterable):
-        return Scalar(BOOL, emit.negate(truth(emit, expressions.apply(emit, prelude.any_is, False, iterable))))
-    return Scalar(BOOL, emit.all_of([truth(emit, item) for item in _tuple(emit, iterable)]))
-
-
-def _any(emit: Emitter, iterable: Any, /) -> Scalar:
-    if _needs_loop(emit, iterable):
-        return Scalar(BOOL, truth(emit, expressions.apply(emit, prelude.any_is, True, iterable)))
-    return Scalar(BOOL, emit.negate(emit.all_of([emit.negate(truth(emit, item)) for item in _tuple(emit, iterable)])))
+def _any_is(emit: Emitter, wanted: bool, iterable: Any) -> Value:
+    """Items that are yet to be computed must not be, once the answer is known."""
+    if isinstance(iterable, Mapped) or _needs_loop(emit, iterable):
+        return truth(emit, expressions.apply(emit, prelude.any_is, wanted, iterable))
+    tests = [truth(emit, item) for item in _tuple(emit, iterable)]
+    return emit.negate(emit.all_of([emit.negate(test) if wanted else test for test in tests]))
 
 
 def extreme(name: str, emit: Emitter, /, *values: Any) -> Any:
@@ -212,6 +210,8 @@ def _isinstance(emit: Emitter, value: Any, kinds: Any, /) -> bool:
         value = type.dtype.type(0).item() if type.weak else type.dtype.type(0)
     elif isinstance(value, Array | Record):
         value = np.empty(0) if isinstance(value, Array) else np.void(0)
+    elif isinstance(value, Range):
+        value = range(0)
     try:
         return isinstance(value, kinds)
     except TypeError as error:
@@ -267,13 +267,13 @@ HANDLERS: dict[object, Handler] = {
     range: _range,
     enumerate: _enumerate,
     zip: _zip,
-    reversed: _reversed,
+    reversed: lambda emit, iterable, /: Reversed(_backwards(emit, iterable)),
     tuple: _tuple,
     map: _map,
     sum: _sum,
     functools.reduce: _reduce,
-    all: _all,
-    any: _any,
+    all: lambda emit, iterable, /: Scalar(BOOL, emit.negate(_any_is(emit, False, iterable))),
+    any: lambda emit, iterable, /: Scalar(BOOL, _any_is(emit, True, iterable)),
     min: functools.partial(extreme, "min"),
     max: functools.partial(extreme, "max"),
     abs: absolute,
