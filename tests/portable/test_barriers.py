@@ -143,3 +143,21 @@ def test_local_and_private_memory_outlast_a_grid_barrier(queue):
     kernel = nd.Program.from_source(source, language="cuda").kernel("keep")
     kernel(values, num_groups=5, local_size=8, local_memory=32, cooperative=True, queue=queue)
     np.testing.assert_array_equal(values, (i + 8) % 40 + (i ^ 7) + (i ^ 1) + 100 * (i & 3))
+
+
+def test_a_loaded_value_outlives_a_barrier_and_a_store(queue):
+    """PoCL 7.1 would load it again."""
+
+    @nd.kernel(check_bounds=False)
+    def kernel(values):
+        tile, me = nd.local_array(64, np.int32), nd.local_id(0)
+        tile[me] = values[me]
+        nd.barrier()
+        opposite, following = tile[63 - me], values[me + 1]
+        nd.barrier()
+        tile[me] = values[me] = -1
+        nd.barrier()
+        values[me] = opposite * 100 + following + tile[me ^ 1]
+
+    kernel(values := np.arange(65, dtype=np.int32), global_size=64, local_size=64, queue=queue)
+    assert values[:64].tolist() == [(63 - me) * 100 + me for me in range(64)]

@@ -10,6 +10,7 @@ A target's `processor` is `cpu` or `gpu`; or empty, for code that takes any laun
 | `buffers` | has no addresses, so that each pointer parameter is followed by an offset from it |
 | `cooperative` | can be made to run all groups at once |
 | `lanes_N` | runs sub-groups of N in step, with shuffles and ballots |
+| `repeats_loads` | may load again after a barrier, in place of keeping the value |
 | `no_wrap` | takes SPIR-V 1.4, where arithmetic can promise not to wrap |
 | `memory_model`, `membar` | takes OpenCL C 2.0's atomics, or PTX's fences |
 """
@@ -35,6 +36,7 @@ from ndrange.passes.legalize_memory import legalize_memory
 from ndrange.passes.lower_launch import ItemOrder, header_field, lower_context, lower_positions, return_unless
 from ndrange.passes.make_reducible import make_reducible
 from ndrange.passes.physical_spaces import assign_physical_spaces
+from ndrange.passes.pin_loads import pin_loads
 from ndrange.passes.place_private import private_bytes
 from ndrange.passes.remove_halves import remove_halves
 from ndrange.passes.rewrite import rewrite
@@ -76,6 +78,8 @@ def kernel_entry(lowered: Lowered, parameters: list[Type], facts: Facts, target:
         kernel, notes = lockstep.synchronize(lowered, group, facts.sub_group_size, has_lanes, suits)
     in_step = in_step and not notes
     _legalize(kernel, target)
+    if "repeats_loads" in features:
+        pin_loads(kernel)
     arguments = _arguments(kernel, parameters, features)
     if "buffers" in features:
         arguments = _with_offsets(kernel, arguments, abi.align_up(lowered.block_bytes, 8))
