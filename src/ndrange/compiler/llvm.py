@@ -7,11 +7,13 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from ndrange.backends.llvm.ptx import cut_before_storing
 from ndrange.compiler.artifacts import Target
 from ndrange.errors import InternalError
 
 _LONG_TEXT = 4200  # lines
 _NVPTX_TRIPLE, _AMDGPU_TRIPLE = "nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa"
+_WITH_OLD_PTX = {f"sm_{number}" for number in (70, 72, 75, 80, 86, 87, 89, 90)}
 
 
 @cache
@@ -24,7 +26,7 @@ def _machine(target: Target) -> Any:
     _initialize()
     if target.kind == "cuda":
         # An old PTX version keeps old drivers working; newer chips need their own minimum, which LLVM knows.
-        features = "+ptx78" if int(target.processor[3:].rstrip("af")) <= 90 and target.processor[-1].isdigit() else ""
+        features = "+ptx78" * (target.processor in _WITH_OLD_PTX)
         return llvm.Target.from_triple(_NVPTX_TRIPLE).create_target_machine(target.processor, features, opt=3)
     if target.kind == "hip":
         amdgpu = llvm.Target.from_triple(_AMDGPU_TRIPLE)
@@ -63,6 +65,6 @@ def build(text: str, target: Target, *, assembly: bool = False, quick: bool = Fa
         # llvmlite 0.50 never frees a pass manager, because a base class hides this method.
         llvm.newpassmanagers.NewPassManager._dispose(manager)
         manager.detach()
-        if assembly or target.kind == "cuda":
-            return str(machine.emit_assembly(module)).encode()
-        return bytes(machine.emit_object(module))
+        if target.kind == "cuda":
+            return cut_before_storing(machine.emit_assembly(module)).encode()
+        return str(machine.emit_assembly(module)).encode() if assembly else bytes(machine.emit_object(module))

@@ -40,7 +40,9 @@ class GpuModule(ModuleWriter):
             data = quoted(variable.data.ljust(variable.size, b"\0"))
             definition = f"private addrspace(1) constant [{variable.size} x i8] c{data}, align {variable.align}"
         elif variable.size:
-            definition = f"internal addrspace(3) global [{variable.size} x i8] undef, align {max(variable.align, 16)}"
+            # Or LLVM would take memory that nothing writes for `undef`, and drop the code that branches on it.
+            storage = f"externally_initialized global [{variable.size} x i8] undef"
+            definition = f"internal addrspace(3) {storage}, align {max(variable.align, 16)}"
         else:
             definition = f"external addrspace(3) global [0 x i8], align {abi.DYNAMIC_LOCAL_ALIGNMENT}"
         self.declarations.setdefault(name, f"{name} = {definition}")

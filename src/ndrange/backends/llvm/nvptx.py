@@ -19,6 +19,7 @@ from ndrange.backends.llvm.gpu import (
 from ndrange.backends.llvm.scalar import emit_body, emit_function
 from ndrange.backends.llvm.writer import Operand, integer, quoted, type_text
 from ndrange.ir import F16, F32, Const, Function, Instr, Type, Undef, Value, ops
+from ndrange.ir.ptx import check_ptx
 
 FEATURES = frozenset({"fma", "approx", "ptx"})
 WARP_SIZE = 32
@@ -97,6 +98,7 @@ class _Nvptx(GpuDialect):
         if op is ops.CLOCK:
             return w.call("i64", "llvm.nvvm.read.ptx.sreg.globaltimer")
         if op is ops.PTX:
+            check_ptx(instr)
             returned = self.returned(instr.attrs["returns"])
             assembly = f"asm sideeffect {quoted(instr.attrs['text'])}, {quoted(instr.attrs['constraints'])}"
             return w.emit(returned, f"call {returned} {assembly}({', '.join(map(str, args))}) convergent")
