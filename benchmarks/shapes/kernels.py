@@ -40,7 +40,7 @@ def heat_3d(grid, out, n):
             cube[edge + step, j, i] = grid[z + step, y, x]
     nd.barrier()
     around = cube[k, j, i - 1] + cube[k, j, i + 1] + cube[k, j - 1, i] + cube[k, j + 1, i]
-    out[z, y, x] = around + cube[k - 1, j, i] + cube[k + 1, j, i] - 6 * cube[k, j, i]
+    out[z, y, x] = around + cube[k - 1, j, i] + cube[k + 1, j, i] - 6.0 * cube[k, j, i]
 
 
 @nd.kernel
@@ -97,7 +97,7 @@ def strided_dot(a, b, sums, n):
 @nd.kernel
 def strided_triad(a, b, out, n):
     for i in range(nd.global_id(0), n, nd.global_size(0)):
-        out[i] = a[i] + 3 * b[i]
+        out[i] = a[i] + 3.0 * b[i]
 
 
 @nd.kernel
@@ -175,14 +175,15 @@ def binary_search(table, keys, places, n):
 def long_chain(start, out, steps):
     x = start[nd.global_id(0)]
     for _ in range(steps):
-        x = 2.5 * x * (1 - x)
+        x = 2.5 * x * (1.0 - x)
     out[nd.global_id(0)] = x
 
 
 @nd.kernel
 def fourier(xs, out, terms):
     x, total = xs[nd.global_id(0)], 0.0
-    for k in range(1, terms + 1):
+    for term in range(1, terms + 1):
+        k = np.float32(term)
         total += math.sin(k * x) * math.exp(-0.05 * k * x) + math.cos(0.5 * k * x)
     out[nd.global_id(0)] = total
 
@@ -246,7 +247,7 @@ def collatz(steps):
 def uneven_groups(values, out):
     me, rank = values[nd.global_id(0)], np.float32(0)
     for j in range((nd.group_id(0) + 1) * nd.local_size(0)):
-        rank += 1 if values[j] < me else 0
+        rank += 1.0 if values[j] < me else 0.0
     out[nd.global_id(0)] = rank
 
 

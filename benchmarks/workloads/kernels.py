@@ -24,7 +24,8 @@ def stencil(grid, out, w, h):
 
 @nd.kernel
 def matmul(a, b, c, n):
-    left, right = nd.local_array((16, 16), np.float32), nd.local_array((16, 16), np.float32)
+    left = nd.local_array((16, 16), np.float32)
+    right = nd.local_array((16, 16), np.float32)  # Numba's simulator tells shared arrays apart by their lines.
     tx, ty, col, row = nd.local_id(0), nd.local_id(1), nd.global_id(0), nd.global_id(1)
     total = 0.0
     for base in range(0, n, 16):
@@ -41,7 +42,7 @@ def matmul(a, b, c, n):
 def reduce(values, sums, n):
     part = nd.local_array(256, np.float32)
     t, i = nd.local_id(0), nd.global_id(0)
-    part[t] = values[i] if i < n else 0
+    part[t] = values[i] if i < n else 0.0
     nd.barrier()
     step = nd.local_size(0) // 2
     while step > 0:
@@ -96,7 +97,7 @@ def transpose(matrix, out, n):
 def mandelbrot(steps, n, limit):
     x, y, k = nd.global_id(0), nd.global_id(1), 0
     pitch = 2.5 / np.float32(n)
-    cr, ci, zr, zi = -2.0 + x * pitch, -1.25 + y * pitch, 0.0, 0.0
+    cr, ci, zr, zi = -2.0 + np.float32(x) * pitch, -1.25 + np.float32(y) * pitch, 0.0, 0.0
     while k < limit and zr * zr + zi * zi <= 4.0:
         zr, zi = zr * zr - zi * zi + cr, 2.0 * zr * zi + ci
         k += 1
@@ -125,7 +126,7 @@ def nbody(bodies, pull, n):
 
 
 def normal_cdf(d):
-    return 1 / (1 + math.exp(-d * (1.5976 + 0.070566 * d * d)))
+    return 1.0 / (1.0 + math.exp(-d * (1.5976 + 0.070566 * d * d)))
 
 
 @nd.kernel
