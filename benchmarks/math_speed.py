@@ -4,11 +4,12 @@ Each work-item sums a function over 64 arguments, so memory plays no part. Figur
 """
 
 import argparse
-import timeit
+import tempfile
+from pathlib import Path
 
 import numpy as np
-
-import ndrange as nd
+from suites import Case
+from timing import measure
 
 ITEMS, STEPS = 1 << 14, 64
 # `v` runs from 0.1 to 0.9.
@@ -18,8 +19,9 @@ EXPRESSIONS = (
     "asinh(v)", "atanh(v)", "cbrt(v)", "hypot(v, w)", "erf(v * 3)", "erfc(v * 3)", "fmod(v * 9, w)", "tgamma(v * 9)",
     "lgamma(v * 9)",
 )  # fmt: skip
+TYPES = {"float": np.float32, "double": np.float64}
 SOURCE = """
-kernel void sum(global const {type} *x, global {type} *out) {{
+kernel void {name}_{type}(global const {type} *x, global {type} *out) {{
     size_t i = get_global_id(0);
     {type} v = x[i], w = 1 - v, total = 0;
     for (int step = 0; step < {steps}; step++, v += 0.001f)
@@ -29,40 +31,32 @@ kernel void sum(global const {type} *x, global {type} *out) {{
 """
 
 
-def ours(source, x):
-    kernel, queue = nd.Program.from_source(source, language="opencl").kernel("sum"), nd.Queue("cpu")
-    arrays = nd.asarray(x, queue=queue), nd.asarray(x, queue=queue)
-    return lambda: kernel(*arrays, global_size=ITEMS).wait()
+def nanoseconds(engines: list[str], expressions: dict[str, str]) -> dict[str, list[float]]:
+    """By function, each type's time on each engine. The results are not checked; math_accuracy.py does that."""
+    sources, cases = [], {}
+    for type, dtype in TYPES.items():
+        x = np.random.default_rng(0).uniform(0.1, 0.83, ITEMS).astype(dtype)
+        for name, expression in expressions.items():
+            sources.append(SOURCE.format(name=name, type=type, steps=STEPS, expression=expression))
+            cases[f"{name}_{type}"] = Case([x, x], (ITEMS,), (256,), 1, reference=None)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernels.cl").write_text("".join(sources))
+        times = measure(engines, Path(folder), cases, rounds=3, seconds=0.02, checked=False)
+    return {
+        name: [times[engine][f"{name}_{type}"] * 1e6 / (ITEMS * STEPS) for type in TYPES for engine in engines]
+        for name in expressions
+    }
 
 
-def peer(source, x, name):
-    import pyopencl as cl
-
-    context = cl.Context(next(p for p in cl.get_platforms() if name in p.name).get_devices(cl.device_type.CPU))
-    kernel, queue = cl.Program(context, source).build().sum, cl.CommandQueue(context)
-    buffers = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=x) for _ in range(2)]
-    return lambda: kernel(queue, (ITEMS,), None, *buffers).wait()
-
-
-def nanoseconds(run):
-    return min(timeit.repeat(run, number=1, repeat=30)) * 1e9 / (ITEMS * STEPS)
-
-
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the functions to time; by default all")
     parser.add_argument("--peer", help="part of an OpenCL platform's name, such as Intel")
     options = parser.parse_args()
-    for expression in EXPRESSIONS:
-        if (name := expression.partition("(")[0]) in options.names or not options.names:
-            times = []
-            for type, dtype in (("float", np.float32), ("double", np.float64)):
-                source = SOURCE.format(type=type, steps=STEPS, expression=expression)
-                x = np.random.default_rng(0).uniform(0.1, 0.83, ITEMS).astype(dtype)
-                times.append(nanoseconds(ours(source, x)))
-                if options.peer:
-                    times.append(nanoseconds(peer(source, x, options.peer)))
-            print(f"| `{name}` | {' | '.join(f'{time:.2f}' for time in times)} |", flush=True)
+    expressions = {expression.partition("(")[0]: expression for expression in EXPRESSIONS}
+    engines = ["ndrange:cpu", *([f"opencl:{options.peer}"] if options.peer else [])]
+    for name, times in nanoseconds(engines, {name: expressions[name] for name in options.names or expressions}).items():
+        print(f"| `{name}` | {' | '.join(f'{time:.2f}' for time in times)} |")
 
 
 if __name__ == "__main__":

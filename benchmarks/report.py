@@ -2,96 +2,81 @@
 """Measure ndrange beside its peers, then rewrite the tables of docs/performance.md and draw its chart.
 
     report.py cpu     needs PyOpenCL with Intel's CPU runtime and PoCL, Numba, Taichi and Warp
-    report.py cuda    needs CuPy
-    report.py         only redraws, from the times in build/benchmarks/; needs Matplotlib
+    report.py cuda    needs CuPy, PyTorch and numba-cuda
+    report.py         only rewrites, from the times in build/benchmarks/
 
-Times from several machines can be brought together in that folder. A table whose times are absent is left as it is.
+The times are kept in build/benchmarks/DEVICE.json, which can be brought from another machine. The chart needs
+Matplotlib. A table whose times are absent is left as it is.
 """
 
+from __future__ import annotations
+
+import argparse
+import importlib.util
 import json
 import re
-import subprocess
 import sys
+import time
+import traceback
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
-HERE = Path(__file__).parent
-TIMES, DOCS = HERE.parent / "build" / "benchmarks", HERE.parent / "docs"
-SAME_SOURCE = ["opencl:Intel", "opencl:Portable"]
-TUNED = [*SAME_SOURCE, "opencl:Intel+wide"]
-FRAMEWORKS = ["framework:numba", "framework:taichi", "framework:warp"]
-SUITES = ("workloads", "shapes")
+import parts
+import tables
 
-# Each run's engines, and further arguments for compare.py.
-RUNS = {
-    **{
-        f"cpu-{suite}": (["ndrange:cpu", "python:cpu", "cuda-source:cpu", *TUNED], ["--folder", HERE / suite])
-        for suite in SUITES
-    },
-    "cpu-frameworks": (["python:cpu", *FRAMEWORKS], ["--only", "mandelbrot,nbody,option_price"]),
-    **{
-        f"cuda-{suite}": (
-            ["ndrange:cuda", "python:cuda", "cupy"],
-            ["--folder", HERE / suite, "--scale", "8", "--rounds", "1", "--seconds", "0.05", "--no-check"],
-        )
-        for suite in SUITES
-    },
+ROOT = Path(__file__).resolve().parents[1]
+TIMES, PAGE, CHART = ROOT / "build" / "benchmarks", ROOT / "docs" / "performance.md", ROOT / "docs" / "speed.svg"
+
+# Each names a function of `parts` and one of `tables`.
+_EVERYWHERE = ("large", "small", "sizes", "launch", "sanitizers", "scaling", "dialect")
+PARTS = {"cpu": (*_EVERYWHERE, "frameworks", "avx2", "start", "compiling"), "cuda": _EVERYWHERE}
+PANELS = {
+    "cpu": ("x same source", "CPU, over the better of Intel's OpenCL runtime and PoCL"),
+    "cuda": ("x NVRTC", "H100, over CuPy with NVRTC"),
 }
-BASELINES = {
-    "cpu-workloads": {"same source": SAME_SOURCE, "tuned": TUNED},
-    "cpu-shapes": {"same source": SAME_SOURCE, "tuned": TUNED},
-    "cpu-frameworks": {"best other": FRAMEWORKS},
-    "cuda-workloads": {"NVRTC": ["cupy"]},
-    "cuda-shapes": {"NVRTC": ["cupy"]},
-}
-TITLES = {
-    "ndrange": "OpenCL C", "python": "Python", "cuda-source": "CUDA", "cupy": "CuPy", "opencl:Intel": "Intel",
-    "opencl:Intel+wide": "Intel, 64-bit ids", "opencl:Portable": "PoCL", "framework:numba": "Numba",
-    "framework:taichi": "Taichi", "framework:warp": "Warp",
-}  # fmt: skip
 
 
-def measure(device):
+def saved(device: str) -> dict[str, Any]:
+    path = TIMES / f"{device}.json"
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+
+
+def run_part(device: str, part: str) -> None:
+    began, data = time.perf_counter(), getattr(parts, part)(device)
     TIMES.mkdir(parents=True, exist_ok=True)
-    for name, (engines, arguments) in RUNS.items():
-        if name.startswith(device):
-            command = [sys.executable, HERE / "compare.py", *engines, *arguments, "--json", TIMES / f"{name}.json"]
-            subprocess.run(command, check=True)
+    (TIMES / f"{device}.json").write_text(json.dumps(saved(device) | {part: data}), encoding="utf-8")
+    print(f"{device} {part}, in {time.perf_counter() - began:.0f} s\n\n{publish(device, part, data)}", flush=True)
 
 
-def speeds(times, peers):
-    """By kernel, the first engine's speed over the best of `peers`."""
-    ours = next(iter(times.values()))
-    return {kernel: min(times[peer][kernel] for peer in peers) / took for kernel, took in ours.items()}
+def _place(device: str, part: str) -> str:
+    """A pattern for a part's marker on the page, and the tables that follow it."""
+    return rf"(?m)(^<!-- {device} {part} -->\n)((?:\n?\|.*\n)*)"
 
 
-def table(name, times):
-    ratios = {f"x {baseline}": speeds(times, peers) for baseline, peers in BASELINES[name].items()}
-    titles = [TITLES.get(engine) or TITLES[engine.partition(":")[0]] for engine in times]
-    rows = [["ms", *titles, *ratios], ["---", *["---:"] * (len(times) + len(ratios))]]
-    for kernel in next(iter(times.values())):
-        cells = [
-            f"{column[kernel]:#.3g}".rstrip(".") if column[kernel] < 1000 else f"{column[kernel]:.0f}"
-            for column in times.values()
-        ]
-        rows.append([kernel, *cells, *(f"{ratio[kernel]:.2f}" for ratio in ratios.values())])
-    means = [f"{geometric_mean(column.values()):#.3g}".rstrip(".") for column in times.values()]
-    rows.append(["**geometric mean**", *means, *(f"**{geometric_mean(r.values()):.2f}**" for r in ratios.values())])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+def publish(device: str, part: str, data: Any) -> str:
+    text = "\n".join(map(tables.markdown, getattr(tables, part)(device, data)))
+    page, count = re.subn(_place(device, part), lambda found: found[1] + text, PAGE.read_text(encoding="utf-8"))
+    if count != 1:
+        raise ValueError(f"{PAGE} must have one `<!-- {device} {part} -->`, and has {count}")
+    PAGE.write_text(page, encoding="utf-8")
+    return text
 
 
-def draw(runs):
+def published_speeds(device: str, column: str) -> dict[str, float]:
+    """The chart is drawn from the page, so that it agrees with it whichever device was measured."""
+    table = re.search(_place(device, "large"), PAGE.read_text(encoding="utf-8"))[2].split("\n\n")[0]
+    heading, _, *rows = (line.strip("| ").split(" | ") for line in table.splitlines())
+    return {row[0]: float(row[heading.index(column)]) for row in rows if not row[0].startswith("**")}
+
+
+def draw() -> None:
     import matplotlib.pyplot as plt
 
-    panels = [
-        ("cpu", "same source", "CPU, over the better of Intel's OpenCL runtime and PoCL"),
-        ("cuda", "NVRTC", "H100, over CuPy with NVRTC"),
-    ]
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "ndrange", "font.size": 8})
-    figure, axes = plt.subplots(2, figsize=(9, 5), sharex=True, layout="constrained")
-    for plot, (device, baseline, title) in zip(axes, panels, strict=True):
-        names = [f"{device}-{suite}" for suite in SUITES]
-        ratios = {k: v for name in names for k, v in speeds(runs[name], BASELINES[name][baseline]).items()}
+    figure, axes = plt.subplots(len(PANELS), figsize=(9, 5), sharex=True, layout="constrained")
+    for plot, (device, (column, title)) in zip(axes, PANELS.items(), strict=True):
+        ratios = published_speeds(device, column)
         colours = ["#2a7ab9" if ratio >= 1 else "#c8553d" for ratio in ratios.values()]
         plot.bar(list(ratios), [ratio - 1 for ratio in ratios.values()], bottom=1, color=colours)
         plot.set_yscale("log", base=2)
@@ -99,20 +84,37 @@ def draw(runs):
         plot.set_title(f"{title}: {geometric_mean(ratios.values()):.2f}x (geometric mean)", loc="left")
         plot.grid(axis="y", alpha=0.3)
         plot.tick_params("x", rotation=90)
-    figure.savefig(DOCS / "speed.svg", metadata={"Date": None})
+    figure.savefig(CHART, metadata={"Date": None})
 
 
-def main():
-    if sys.argv[1:]:
-        measure(sys.argv[1])
-    runs = {path.stem: json.loads(path.read_text()) for path in TIMES.glob("*.json")}
-    page = (DOCS / "performance.md").read_text()
-    for name, times in runs.items():
-        page = re.sub(rf"(<!-- {name} -->\n)(\|.*\n)*", rf"\g<1>{table(name, times)}\n", page)
-    (DOCS / "performance.md").write_text(page)
-    if all(f"{device}-{suite}" in runs for device in ("cpu", "cuda") for suite in SUITES):
-        draw(runs)
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("device", nargs="?", choices=PARTS)
+    known = "; ".join(f"for {device}: {', '.join(names)}" for device, names in PARTS.items())
+    parser.add_argument("--parts", type=lambda text: text.split(","), default=(), help=f"separated by commas; {known}")
+    options = parser.parse_args()
+    if not set(options.parts) <= set(PARTS.get(options.device, ())):
+        parser.error(f"the parts are, {known}")
+    return options
+
+
+def main() -> str | None:
+    options, failed = parse_options(), []
+    for part in options.parts or PARTS.get(options.device, ()):
+        try:
+            run_part(options.device, part)
+        except Exception:  # One missing peer should not cost the other parts.
+            traceback.print_exc()
+            failed.append(part)
+    for device in () if options.device else PARTS:
+        for part, data in saved(device).items():
+            publish(device, part, data)
+    if importlib.util.find_spec("matplotlib"):
+        draw()
+    else:
+        print("The chart is not drawn: Matplotlib is missing.")
+    return f"These parts failed: {', '.join(failed)}" if failed else None
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,89 +1,69 @@
 #!/usr/bin/env python3
-"""Time the way to a first result in a new process, cold and cached, beside PyOpenCL and Taichi.
+"""Time the way to a first result in a new process, cold and cached, from before the engine's import.
 
-Each engine builds the 140 lines of workloads/kernels.cl and runs one kernel once. `build` starts when NumPy, the
-engine and its device are ready; `total` starts before the engine's import. Times are the best, in milliseconds.
+Each engine builds the whole of its source in workloads/ and runs one kernel once. Times are the best, in milliseconds.
 """
 
+from __future__ import annotations
+
 import argparse
-import importlib
-import json
 import os
-import runpy
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterable
 from pathlib import Path
 
-import compare
-import numpy as np
+from suites import WORKLOADS
 
-FOLDER = Path(__file__).parent / "workloads"
+ENGINES = ("ndrange:cpu", "python:cpu", "opencl:Intel", "framework:taichi")
+KERNELS = ("saxpy", "mandelbrot", "option_price")
+_CACHES = ("NDRANGE_CACHE_DIR", "XDG_CACHE_HOME", "TI_OFFLINE_CACHE_FILE_PATH", "POCL_CACHE_DIR")
 
+# It imports little, so that each engine pays for the modules that it needs.
+_PROGRAM = """
+import sys, time, numpy, engines, suites
 
-def open_device(engine):
-    kind, _, where = engine.partition(":")
-    if kind == "opencl":
-        import pyopencl.array
-
-        return next(platform for platform in pyopencl.get_platforms() if where in platform.name).get_devices()
-    if kind == "framework":
-        return importlib.import_module(f"frameworks.with_{where}")
-    import ndrange
-
-    return ndrange.Queue(where)
-
-
-def measure(engine, name):
-    kind, _, where = engine.partition(":")
-    case = runpy.run_path(str(FOLDER / "cases.py"))[name](np.random.default_rng(0), 0.001)
+engine, name, *folders = sys.argv[1:]
+for folder in map(suites.Path, folders):
+    case = suites.makers(folder)[name](numpy.random.default_rng(0), 0.001)
     start = time.perf_counter()
-    open_device(engine)
-    ready = time.perf_counter()
-    launch, read = compare.ENGINES[kind](where, FOLDER, name, case)
+    launch, read = engines.prepare(engine, folder, name, case)
     launch(1)
     result, end = read(), time.perf_counter()
-    assert compare.check(result, case)
-    return {"build": 1e3 * (end - ready), "total": 1e3 * (end - start)}
+    assert suites.check(result, case), f"{engine}: wrong result in {name}"
+    print("took", 1e3 * (end - start))
+"""
 
 
-def in_new_process(engine, name, cache):
-    caches = {
-        "NDRANGE_CACHE_DIR": cache,
-        "XDG_CACHE_HOME": cache,
-        "TI_OFFLINE_CACHE_FILE_PATH": cache,
-        "PYTHONWARNINGS": "ignore",
-    }
-    command = [sys.executable, __file__, engine, "--only", name, "--child"]
-    return json.loads(
-        subprocess.run(command, env=os.environ | caches, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1]
-    )
+def first_results(engine: str, name: str, folders: Iterable[Path], cache: str) -> list[float]:
+    """In one new process, the milliseconds to the result of each folder's kernel of that name."""
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | dict.fromkeys(_CACHES, cache) | {"PYTHONPATH": path}
+    command = [sys.executable, "-W", "ignore", "-c", _PROGRAM, engine, name, *folders]
+    lines = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+    return [float(line.split()[1]) for line in lines if line.startswith("took ")]
 
 
-def main():
+def cold_and_cached(engine: str, name: str, rounds: int) -> list[float]:
+    runs = []
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as cache:
+            runs.append([first_results(engine, name, [WORKLOADS], cache)[0] for _ in ("cold", "cached")])
+    return [min(times) for times in zip(*runs, strict=True)]
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("engines", nargs="*", default=["ndrange:cpu", "python:cpu", "opencl:Intel", "framework:taichi"])
-    parser.add_argument(
-        "--only", default="saxpy,mandelbrot,nbody,option_price", help="kernel names, separated by commas"
-    )
+    parser.add_argument("engines", nargs="*", default=ENGINES)
+    parser.add_argument("--only", type=lambda text: text.split(","), default=KERNELS, help="kernels, with commas")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
-    args = parser.parse_args()
-    if args.child:
-        print(json.dumps(measure(args.engines[0], args.only)))
-        return
-    print(f"{'ms':28}{'cold build':>12}{'cold total':>12}{'cached build':>14}{'cached total':>14}")
-    for name in args.only.split(","):
-        for engine in args.engines:
-            runs = []
-            for _ in range(args.rounds):
-                with tempfile.TemporaryDirectory() as cache:
-                    runs.append(
-                        [*in_new_process(engine, name, cache).values(), *in_new_process(engine, name, cache).values()]
-                    )
-            cold_build, cold_total, build, total = np.min(runs, axis=0)
-            print(f"{name:14}{engine:14}{cold_build:12.0f}{cold_total:12.0f}{build:14.0f}{total:14.0f}")
+    options = parser.parse_args()
+    print(f"{'ms':34}{'cold':>8}{'cached':>8}")
+    for name in options.only:
+        for engine in options.engines:
+            cold, cached = cold_and_cached(engine, name, options.rounds)
+            print(f"{name:14}{engine:20}{cold:8.0f}{cached:8.0f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,12 @@ def saxpy(a, x, y, n):
 
 
 @njit(parallel=True, cache=True)
+def reduce(values, sums, n):
+    for group in prange(len(sums)):
+        sums[group] = values[group * 256 : (group + 1) * 256].sum()
+
+
+@njit(parallel=True, cache=True)
 def mandelbrot(steps, n, limit):
     pitch = float32(2.5) / float32(n)
     for i in prange(n * n):

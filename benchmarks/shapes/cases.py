@@ -1,8 +1,8 @@
 """Arguments, launch sizes and NumPy references for kernels.cl. `scale` multiplies the work; 1 suits two CPU cores."""
 
 import numpy as np
-from compare import Case, multiple
 from numpy.lib.stride_tricks import sliding_window_view
+from suites import Case, multiple
 
 f32, i32, u8 = np.float32, np.int32, np.uint8
 
