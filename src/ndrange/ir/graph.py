@@ -66,9 +66,11 @@ class Graph:
             changed = False
             for block in self.order[1:]:
                 common, *others = (source for source, _ in self.incoming[block] if source in dominator)
+                passed = set()  # below `common`; without them, a join of many paths would take quadratic time
                 for other in others:
-                    while other is not common:
+                    while other is not common and other not in passed:
                         if index[other] > index[common]:
+                            passed.add(other)
                             other = dominator[other]
                         else:
                             common = dominator[common]
