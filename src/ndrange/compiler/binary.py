@@ -12,14 +12,13 @@ from typing import NamedTuple
 
 from ndrange.compiler.linker import FreshNames, calls, is_built_in, rename_symbols
 from ndrange.errors import CompileError, InternalError
-from ndrange.ir import Function, Module, compile_error, ops
+from ndrange.ir import Function, Module, abi, compile_error, ops
 from ndrange.ir.text import parse_module, print_module
 from ndrange.ir.verify import verify
 
 MAGIC = b"\x89ndrange"
 VERSION = 1
 MAX_BYTES = 256 << 20
-MAX_VARIABLE_BYTES = 1 << 40
 
 _HEADER = struct.Struct("<8sIQ32s")  # the magic, the version, and the length and SHA-256 of all that follows
 _NOT_PORTABLE = frozenset({ops.HOST_CALL, ops.HOST_SYMBOL, ops.ARGUMENT, ops.POLL})
@@ -93,12 +92,14 @@ def _check_contents(module: Module) -> None:
         if is_built_in(call.attrs["callee"]):
             raise ValueError(f"it lacks the built-in `{call.attrs['callee']}`")
     for variable in module.variables.values():
-        if max(variable.size, variable.align) > MAX_VARIABLE_BYTES:
+        if variable.size > abi.MAX_OBJECT_BYTES:
             raise ValueError(f"the variable `{variable.name}` is too large")
     for function in module.functions.values():
         for instr in function.instrs():
             if instr.op in _NOT_PORTABLE:
                 raise ValueError(f"it has the operation `{instr.op}`")
+            if instr.op is ops.ALLOCA and instr.attrs["size"] > abi.MAX_OBJECT_BYTES:
+                raise ValueError(f"a variable of `{function.name}` is too large")
         _check_signature(function)
 
 

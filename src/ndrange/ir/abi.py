@@ -51,6 +51,7 @@ REPORT = np.dtype(
 WORKSPACE = np.dtype([("address", "u8"), ("stride", "i8")])
 
 DYNAMIC_LOCAL_ALIGNMENT = 128
+MAX_OBJECT_BYTES = 1 << 40  # of one variable, so that no sum or multiple of sizes overflows
 MAX_GROUP_SIZE = 4096  # on any device; the collectives size their local memory by it
 MOST_CPU_LOCAL_BYTES = 4 << 20  # a thread's scratch always has this much room after `scratch_bytes`
 

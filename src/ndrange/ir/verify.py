@@ -25,6 +25,9 @@ from ndrange.ir.printer import print_function
 from ndrange.ir.signature import Signature
 from ndrange.ir.types import I1, I64, VOID, Type
 
+_MOST_ALIGNMENT = 1 << 32  # as in LLVM
+_DTYPES = ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
+
 
 class _Broken(Exception):
     """A broken invariant, before it is told where."""
@@ -46,6 +49,16 @@ def verify(module: Module, after: str = "") -> None:
         except _Broken as broken:
             where = f"`{verifier.instr.op}` in `{name}`" if verifier.instr else f"function `{name}`"
             raise InternalError(f"{prefix}: {where}: {broken}\n{print_function(function, verifier.instr)}") from None
+
+
+def is_well_formed(instr: Instr) -> bool:
+    """Whether its operands, result and attributes are as the op table says."""
+    try:
+        _check_attributes(instr)
+        _check_operands(instr)
+    except _Broken:
+        return False
+    return True
 
 
 def _require(holds: object, problem: str) -> None:
@@ -135,10 +148,7 @@ class _FunctionVerifier:
                 _require(dominated, "it uses a value whose definition does not dominate it")
 
     def check_types(self, instr: Instr) -> None:
-        _check_signature(instr)
-        if instr.op in _RULES:
-            holds, problem = _RULES[instr.op]
-            _require(holds(instr), problem)
+        _check_operands(instr)
         for edge in instr.edges:
             _require_types("an edge's arguments", edge.args, (param.type for param in edge.block.params))
         if instr.op is ops.RETURN:
@@ -167,7 +177,7 @@ def _matches(word: str, type: Type) -> bool:
     return type is not VOID if word == "any" else word in (type.name, type.kind)
 
 
-def _check_signature(instr: Instr) -> None:
+def _check_operands(instr: Instr) -> None:
     op, words = instr.op, instr.op.operands
     if words[-1:] == ("...",):
         words = words[:-1] + ("any",) * (len(instr.args) - len(words) + 1)
@@ -182,6 +192,9 @@ def _check_signature(instr: Instr) -> None:
     wanted = type.name if type else op.result
     if not _matches(wanted, instr.type) and op is not ops.HOST_CALL:
         raise _Broken(f"its result should be {wanted}, not {instr.type}")
+    if op in _RULES:
+        holds, problem = _RULES[op]
+        _require(holds(instr), problem)
 
 
 def _check_attributes(instr: Instr) -> None:
@@ -198,15 +211,15 @@ def _is_count(value: Any) -> bool:
 
 
 def _is_alignment(value: Any) -> bool:
-    return _is_count(value) and value.bit_count() == 1
+    return _is_count(value) and value.bit_count() == 1 and value <= _MOST_ALIGNMENT
 
 
 def _instance_of(kind: type) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, kind)
 
 
-def _tuple_of(kind: type) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, tuple) and all(isinstance(item, kind) for item in value)
+def _tuple_of(is_item: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, tuple) and all(map(is_item, value))
 
 
 def _one_of(choices: Sequence[object]) -> Callable[[Any], bool]:
@@ -219,13 +232,13 @@ _ATTRIBUTES: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(("low", "high"), _instance_of(int)),
     **dict.fromkeys(("size", "index"), _is_count),
     "align": _is_alignment,
-    "dim": _one_of((0, 1, 2)),
-    "dtypes": _tuple_of(str),
+    "dim": lambda value: _is_count(value) and value < 3,
+    "dtypes": _tuple_of(_one_of(_DTYPES)),
     "field": _one_of(abi.HEADER.names or ()),
     "kind": _one_of(("index", "assert", "division", "finding")),
     "order": _one_of(ops.ORDERS),
-    "returns": _tuple_of(Type),
-    "sides": _tuple_of(int),
+    "returns": _tuple_of(lambda value: isinstance(value, Type) and value is not VOID),
+    "sides": lambda value: _tuple_of(_is_alignment)(value) and len(value) == 2,
     "scope": _one_of(ops.SCOPES),
     "space": _one_of(("global", "local", "private")),
     "style": _one_of(("python", "c")),
@@ -266,6 +279,7 @@ _RULES: dict[ops.Op, tuple[Callable[[Instr], bool], str]] = {
     ops.TRUNC: (lambda instr: _growth(instr) < 0, "it must narrow"),
     **dict.fromkeys((ops.ZEXT, ops.SEXT), (lambda instr: _growth(instr) > 0, "it must widen")),
     ops.FCONVERT: (lambda instr: _growth(instr) != 0, "it must change the width"),
+    ops.FSCALE: (lambda instr: instr.type.bits >= 32, "it takes no f16"),
     ops.BITCAST: (_valid_bitcast, "it must go between an integer and a float of one width"),
     ops.SPACE_CAST: (
         lambda instr: (instr.type.space == "generic") != (instr.args[0].type.space == "generic"),

@@ -1,7 +1,7 @@
 """C's `printf` as one `print` of scalars.
 
-The host cannot follow a device's pointers, so strings travel in the format. One that is known takes the place of a
-plain `%s`. Otherwise the format gets the program's strings appended, and the operand is a position among them.
+The host cannot follow a device's pointers, so strings travel in the format. One that is known takes the place of its
+`%s`. Otherwise the format gets the program's strings appended, and the operand is a position among them.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from ndrange.frontends.builtins.invocation import code_of
 from ndrange.ir import I64, Builder, Const, Instr, Module, Value, Variable, compile_error, ops
 from ndrange.ir.nodes import made_by
-from ndrange.ir.printf import CONVERSION
+from ndrange.ir.printf import CONVERSION, format_printf
 
 _NULL = b"(null)"
 
@@ -96,7 +96,7 @@ class _Call:
 
     def conversion(self, match: re.Match[str]) -> str:
         """What stands for the conversion in the print's format."""
-        flags, width, precision, lanes, _, letter = match.groups()
+        _, width, precision, lanes, _, letter = match.groups()
         if letter is None:
             raise compile_error(self._builder.location, f"`printf` has no conversion that starts with `{match[0]}`")
         if letter == "%":
@@ -108,8 +108,8 @@ class _Call:
             return match[0]
         (pointer,) = self._next(match[0], "pointer")
         text = _NULL if _uncast(pointer) == Const(pointer.type, 0) else constant_string(pointer)
-        if text is not None and not (flags or width or precision is not None):
-            return text.decode(errors="replace").replace("%", "%%")
+        if text is not None and all(len(part or "") < 4 and part != "*" for part in (width, precision)):
+            return format_printf(f"{match[0]}\0{text.decode('latin-1')}\0", [0]).replace("%", "%%")
         self.operands.append(self._locate(pointer, match[0]))
         return match[0]
 

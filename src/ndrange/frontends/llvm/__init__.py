@@ -9,7 +9,7 @@ from ndrange.frontends.llvm.dialect import Call, Dialect, Kernel, Passed
 from ndrange.frontends.llvm.listing import Listing
 from ndrange.frontends.llvm.module import ModuleReader
 from ndrange.frontends.llvm.tokens import UnsupportedConstructError
-from ndrange.ir import Module
+from ndrange.ir import Module, compile_error
 
 __all__ = ["Call", "Dialect", "Kernel", "Listing", "Passed", "UnsupportedConstructError", "read_module"]
 
@@ -18,5 +18,7 @@ def read_module(text: str, dialect: Dialect, *, hidden: str) -> Module:
     """Code from files under the folder `hidden` gets no locations, as befits our own headers."""
     try:
         return ModuleReader(text, dialect, hidden).read()
-    except (LookupError, ValueError, TypeError, AssertionError, RecursionError) as error:
+    except RecursionError:
+        raise compile_error(None, "a type or a constant is nested too deeply") from None
+    except (LookupError, ValueError, TypeError, AssertionError) as error:
         raise InternalError(f"cannot read the LLVM text that clang wrote: {error!r}") from error

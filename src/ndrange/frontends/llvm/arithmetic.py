@@ -285,7 +285,11 @@ def member_span(shape: Shape, indices: Iterable[int]) -> tuple[int, int]:
     """Where the scalars of a nested member start and end among those of the whole."""
     start = 0
     for index in indices:
-        members = shape.members()
-        start += sum(len(member.leaves) for _, member in members[:index])
-        shape = members[index][1]
+        if shape.element is None:
+            start += sum(len(member.leaves) for _, member in shape.fields[:index])
+            shape = shape.fields[index][1]
+        elif index < shape.count:
+            start, shape = start + index * len(shape.element.leaves), shape.element
+        else:
+            raise IndexError(index)
     return start, start + len(shape.leaves)

@@ -63,17 +63,24 @@ def _call(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
         )
     name = module.follow_aliases(symbol_name(tokens.pop()))
     call = Call(builder, name, _read_arguments(scope, tokens), result, fast)
-    if name in module.listing.definitions:
-        name = module.require(name)
-    elif (lowered := _lower(scope, call)) is not None:
+    is_defined = name in module.listing.definitions
+    if not is_defined and (lowered := _lower(scope, call)) is not None:
         return lowered
-    return builder.call(name, [value for argument in call.arguments for value in argument.values], result.types)
+    results = builder.call(name, call.values, result.types)
+    if is_defined:
+        module.require(name)
+        module.calls.append(builder.block.instrs[-1 - len(results)])
+    return results
 
 
 def _lower(scope: Scope, call: Call) -> list[Value] | None:
-    lowered = scope.module.dialect.builtin(call)
-    if lowered is None and call.name.startswith("llvm."):
-        lowered = lower_intrinsic(call)
-        if lowered is None:
-            raise UnsupportedConstructError(f"the compiler built-in `{call.name}`")
+    """A program may declare a function that has a built-in's name and other parameters."""
+    try:
+        lowered = scope.module.dialect.builtin(call)
+        if lowered is None and call.name.startswith("llvm."):
+            lowered = lower_intrinsic(call)
+    except (LookupError, ValueError) as error:
+        raise UnsupportedConstructError(f"the built-in `{call.name}` with these arguments") from error
+    if lowered is None and (call.name.startswith("llvm.") or call.name.endswith(")")):  # as the library's names do
+        raise UnsupportedConstructError(f"the compiler built-in `{call.name}`")
     return lowered

@@ -32,6 +32,11 @@ class Call:
     result: Shape
     fast: bool = False
 
+    @property
+    def values(self) -> list[Value]:
+        """Those of all the arguments."""
+        return [value for argument in self.arguments for value in argument.values]
+
 
 class Kernel(NamedTuple):
     """The definition that holds a kernel's code, and its requirements. The reader fills in the arguments."""

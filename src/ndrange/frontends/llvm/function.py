@@ -70,9 +70,9 @@ class FunctionReader(Scope):
         if parameter.copied is None:
             parameter.values.extend(params)
             return
-        size = parameter.copied.size
-        parameter.values.append(self.allocate(size, parameter.align, parameter.shape.type))
-        self.emit(ops.COPY, *parameter.values, *params, Const(I64, size), align=alignment_at(parameter.align))
+        size = Const(I64, parameter.copied.size)
+        parameter.values.append(self.allocate(parameter.copied, parameter.align, parameter.shape.type))
+        self.emit(ops.COPY, *parameter.values, *params, size, align=alignment_at(parameter.align))
 
     def read_body(self) -> None:
         body = self._definition.body.replace("\n    i", " i").replace("\n  ]", " ]")  # A `switch` spans lines.

@@ -24,7 +24,7 @@ def receive_argument(scope: Scope, parameter: Passed, name: str, c_type: str) ->
     if parameter.copied is None:
         parameter.values.extend(values)
     else:
-        parameter.values.append(scope.allocate(shape.size, parameter.align, parameter.shape.type))
+        parameter.values.append(scope.allocate(shape, parameter.align, parameter.shape.type))
         for (offset, leaf), value in zip(leaves, values, strict=True):
             store_scalar(scope.builder, parameter.values[0], offset, leaf, value, parameter.align, {})
     if shape.type.kind == "pointer":

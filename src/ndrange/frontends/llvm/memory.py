@@ -8,7 +8,7 @@ from typing import Any
 from ndrange.frontends.builtins.memory import alignment_at
 from ndrange.frontends.llvm.arithmetic import bit_field, joined, masked, sign_filled
 from ndrange.frontends.llvm.scope import FLAGS, Scope, handles
-from ndrange.frontends.llvm.shapes import Shape, starts_shape
+from ndrange.frontends.llvm.shapes import Shape, array_shape, starts_shape
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, string_text
 from ndrange.ir import I8, I64, INT, POINTER, Builder, Const, Instr, Type, Undef, Value, ops
 
@@ -24,7 +24,7 @@ def _alloca(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
     if not isinstance(count, Const):
         raise UnsupportedConstructError("an array whose length is not a constant")
     type = POINTER[scope.module.shapes.space(0)]
-    return [scope.allocate(shape.size * count.bits, tokens.number_after("align", shape.align), type)]
+    return [scope.allocate(array_shape(shape, count.bits), tokens.number_after("align", shape.align), type)]
 
 
 @handles("getelementptr")

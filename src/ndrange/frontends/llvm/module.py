@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ndrange.errors import CompileError
 from ndrange.frontends.llvm.debug import DebugInfo
-from ndrange.frontends.llvm.dialect import Dialect, Kernel
+from ndrange.frontends.llvm.dialect import Dialect, Kernel, Passed
 from ndrange.frontends.llvm.function import FunctionReader, emit_switch
 from ndrange.frontends.llvm.kernels import receive_argument
 from ndrange.frontends.llvm.listing import Listing
 from ndrange.frontends.llvm.scope import Scope
-from ndrange.frontends.llvm.shapes import Shapes
+from ndrange.frontends.llvm.shapes import Shape, Shapes
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, symbol_name
 from ndrange.frontends.llvm.variables import declare_variable, initialize_variable, linkage_of
 from ndrange.ir import (
@@ -26,11 +27,14 @@ from ndrange.ir import (
     Const,
     Edge,
     Function,
+    Instr,
     Location,
     Module,
     Param,
+    Signature,
     Type,
     Value,
+    Variable,
     compile_error,
     ops,
 )
@@ -48,7 +52,10 @@ class ModuleReader:
         self.shapes = Shapes(self.listing, dialect.spaces)
         self.debug = DebugInfo(self.listing, hidden)
         self.module = Module()
+        self.calls: list[Instr] = []  # of the functions that it defines
         self._unread: deque[tuple[Function, Kernel | None]] = deque()
+        self._uninitialized: deque[tuple[Variable, Shape, Tokens]] = deque()
+        self._constants = Scope(self, Builder(Function("", [Block()])))
         self._addresses: dict[str, int] = {}
         self._dispatchers: dict[str, Function] = {}
 
@@ -57,20 +64,20 @@ class ModuleReader:
             self._read_exports()
         except UnsupportedConstructError as error:
             raise _refusal(None, error) from None
+        self._check_calls()
         for dispatcher in self._dispatchers.values():
             self._dispatch(dispatcher)
         self.module.functions |= self._dispatchers
         self.dialect.finish(self.module)
         return self.module
 
-    def require(self, name: str, kernel: Kernel | None = None) -> str:
-        """Have the function defined as `name` read, and return its name in the IR."""
+    def require(self, name: str, kernel: Kernel | None = None) -> None:
+        """Have the function defined as `name` read."""
         if name not in self.module.functions:
             definition = self.listing.definitions[name]
             location, linkage = self.debug.declaration(definition.attachment("dbg")), linkage_of(definition.prefix)
             self.module.functions[name] = Function(name, [Block()], location=location, linkage=linkage)
             self._unread.append((self.module.functions[name], kernel))
-        return name
 
     def follow_aliases(self, name: str) -> str:
         text = self.listing.globals.get(name, "")
@@ -112,23 +119,28 @@ class ModuleReader:
         self._read_functions()
 
     def _variable(self, name: str) -> Value:
+        """Those that its initial value points to wait their turn, since they may form a long chain."""
         if name not in self.module.variables:
-            scope, tokens = Scope(self, Builder(Function("", [Block()]))), Tokens(self.listing.globals[name])
-            location = self.debug.declaration(description := _description(self.listing.globals[name]))
-            try:
-                variable, shape = declare_variable(scope, name, tokens, location)
-                self.module.variables[name] = variable
-                if variable.space == "global" and self.debug.is_open_to_host(description):
-                    variable.source_name, variable.dtype = self.debug.variable(description)
-                    variable.mutable = True
-                elif not variable.mutable and location is not None:
-                    variable.source_name = self.debug.name(self.debug.node(description)["var"])
-                initialize_variable(scope, variable, shape, tokens)
-            except UnsupportedConstructError as error:
-                if location is None:
-                    raise  # to be reported where it is used
-                raise _refusal(location, error) from None
+            is_first = not self._uninitialized
+            self._uninitialized.append(self._declare(name))
+            while is_first and self._uninitialized:
+                variable, shape, tokens = self._uninitialized[0]
+                with _reported_at(variable.location):
+                    initialize_variable(self._constants, variable, shape, tokens)
+                self._uninitialized.popleft()
         return self.module.variables[name]
+
+    def _declare(self, name: str) -> tuple[Variable, Shape, Tokens]:
+        tokens, description = Tokens(self.listing.globals[name]), _description(self.listing.globals[name])
+        with _reported_at(location := self.debug.declaration(description)):
+            variable, shape = declare_variable(self._constants, name, tokens, location)
+            self.module.variables[name] = variable
+            if variable.space == "global" and self.debug.is_open_to_host(description):
+                variable.source_name, variable.dtype = self.debug.variable(description)
+                variable.mutable = True
+            elif not variable.mutable and location is not None:
+                variable.source_name = self.debug.name(self.debug.node(description)["var"])
+        return variable, shape, tokens
 
     def _read_functions(self) -> None:
         while self._unread:
@@ -141,13 +153,26 @@ class ModuleReader:
                     for parameter in parameters:
                         reader.receive(parameter)
                 else:
-                    declared = zip(parameters, self.debug.parameters(definition.attachment("dbg")), strict=True)
-                    arguments = tuple(receive_argument(reader, parameter, *source) for parameter, source in declared)
-                    flush = '"denormal-fp-math-f32"="preserve-sign' in self.listing.attributes_of(definition)
-                    function.signature = replace(kernel.signature, arguments=arguments, flush_subnormals=flush)
+                    function.signature = self._signature(reader, parameters, kernel)
                 reader.read_body()
             except UnsupportedConstructError as error:
                 raise _refusal(reader.builder.location, error) from None
+
+    def _signature(self, reader: FunctionReader, parameters: list[Passed], kernel: Kernel) -> Signature:
+        if (subprogram := kernel.definition.attachment("dbg")) is None:
+            raise UnsupportedConstructError(f"the attribute `nodebug` on the kernel `{reader.builder.function.name}`")
+        declared = zip(parameters, self.debug.parameters(subprogram), strict=True)
+        arguments = tuple(receive_argument(reader, parameter, *source) for parameter, source in declared)
+        flush = '"denormal-fp-math-f32"="preserve-sign' in self.listing.attributes_of(kernel.definition)
+        return replace(kernel.signature, arguments=arguments, flush_subnormals=flush)
+
+    def _check_calls(self) -> None:
+        """C lets one symbol be declared with two types."""
+        for call in self.calls:
+            callee = self.module.functions[call.attrs["callee"]]
+            types = [arg.type for arg in call.args], call.attrs["returns"]
+            if types != ([param.type for param in callee.params], callee.returns):
+                raise compile_error(call.location, f"`{callee.name}` is defined with other types than this call has")
 
     def _dispatch(self, dispatcher: Function) -> None:
         builder, (address, *args) = Builder(dispatcher), dispatcher.params
@@ -176,6 +201,17 @@ def _description(variable: str) -> str | None:
 def _function_number(name: str) -> int:
     """The same in every module, so that a kernel can call through a pointer that another module's kernel made."""
     return (int.from_bytes(hashlib.blake2b(ascii(name).encode(), digest_size=7).digest()) + 1) * _FUNCTION_SPACING
+
+
+@contextlib.contextmanager
+def _reported_at(location: Location | None) -> Iterator[None]:
+    """Without a location, what is refused is reported where it is used."""
+    try:
+        yield
+    except UnsupportedConstructError as error:
+        if location is None:
+            raise
+        raise _refusal(location, error) from None
 
 
 def _refusal(location: Location | None, error: UnsupportedConstructError) -> CompileError:

@@ -58,8 +58,8 @@ class Scope:
         self.values: dict[str, list[Value]] = {}
         self.allocas: dict[Value, Instr] = {}  # by the pointer that the code knows each as
 
-    def allocate(self, size: int, align: int, type: Type) -> Value:
-        alloca = self.emit(ops.ALLOCA, size=max(size, 1), align=align)
+    def allocate(self, shape: Shape, align: int, type: Type) -> Value:
+        alloca = self.emit(ops.ALLOCA, size=shape.storage, align=align)
         pointer = cast_space(self.builder, alloca, type)
         self.allocas[pointer] = alloca
         return pointer

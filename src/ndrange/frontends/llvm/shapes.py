@@ -14,7 +14,7 @@ from functools import cached_property
 from ndrange.frontends.llvm.listing import Listing
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, string_text
 from ndrange.ir import F16, F32, F64, I64, INT, POINTER, VOID, Space, Type
-from ndrange.ir.abi import align_up
+from ndrange.ir.abi import MAX_OBJECT_BYTES, align_up
 
 MAX_SCALARS = 1 << 15
 WIDE = 128
@@ -56,13 +56,23 @@ class Shape:
         if self.element is None and self.type is not VOID:
             return [(0, self)]
         parts = [self.element] if self.element else [member for _, member in self.fields]
-        if self.count * sum(len(part.leaves) for part in parts) > MAX_SCALARS:
+        total = self.count * sum(len(part.leaves) for part in parts)
+        if total > MAX_SCALARS:
             raise UnsupportedConstructError(f"a value of more than {MAX_SCALARS} numbers")
+        if not total:  # There may be billions of empty structs.
+            return []
         return [(start + offset, leaf) for start, member in self.members() for offset, leaf in member.leaves]
 
     @cached_property
     def types(self) -> list[Type]:
         return [leaf.type for _, leaf in self.leaves]
+
+    @property
+    def storage(self) -> int:
+        """The bytes of a variable of this shape."""
+        if self.size > MAX_OBJECT_BYTES:
+            raise UnsupportedConstructError(f"a variable of over {MAX_OBJECT_BYTES >> 40} TiB")
+        return max(self.size, 1)
 
     def members(self) -> list[tuple[int, Shape]]:
         if self.element is None:
@@ -100,7 +110,7 @@ class Shapes:
             count, _, element, _ = int(tokens.pop()), tokens.pop(), self.read(tokens), tokens.pop()
             if word == "<":
                 return vector_shape(element, count)
-            return Shape(element.size * count, element.align, element=element, count=count)
+            return array_shape(element, count)
         if word == "target":
             return _target(tokens)
         shape = self._known[word] = self._word(word)
@@ -129,6 +139,10 @@ class Shapes:
         while not tokens.accept("}"):
             members.append(self.read(tokens))
         return struct_shape(members, packed=packed)
+
+
+def array_shape(element: Shape, count: int) -> Shape:
+    return Shape(element.size * count, element.align, element=element, count=count)
 
 
 def struct_shape(members: list[Shape], *, packed: bool) -> Shape:

@@ -10,6 +10,7 @@ from ndrange.ir.nodes import Linkage
 
 # A constant becomes part of the code of each kernel that reads it.
 MAX_CONSTANT_BYTES = 16 << 20
+MAX_INITIAL_BYTES = 256 << 20  # of any variable, up to its last that is not zero
 
 _TRANSPARENT = (ops.SPACE_CAST, ops.PTR_TO_INT, ops.INT_TO_PTR)
 
@@ -36,14 +37,19 @@ def declare_variable(scope: Scope, name: str, tokens: Tokens, location: Location
     is_external = "external" in words or "extern_weak" in words
     if is_external and space != "local":
         return Variable(name, space, shape.size, shape.align, mutable=True, location=location, linkage="import"), shape
-    if not mutable and shape.size > MAX_CONSTANT_BYTES:
-        raise UnsupportedConstructError(f"the constant `{name}`, of more than {MAX_CONSTANT_BYTES >> 20} MiB,")
-    size = 0 if is_external else max(shape.size, 1)
+    if not mutable:
+        check_constant_size(name, shape)
+    size = 0 if is_external else shape.storage
     align = tokens.number_after("align", shape.align)
     if space == "local":
         return Variable(name, space, size, align, location=location), shape
     linkage = linkage_of(" ".join(words))
     return Variable(name, space, size, align, mutable=mutable, location=location, linkage=linkage), shape
+
+
+def check_constant_size(name: str, shape: Shape) -> None:
+    if shape.size > MAX_CONSTANT_BYTES:
+        raise UnsupportedConstructError(f"the constant `{name}`, of more than {MAX_CONSTANT_BYTES >> 20} MiB,")
 
 
 def initialize_variable(scope: Scope, variable: Variable, shape: Shape, tokens: Tokens) -> None:
@@ -59,7 +65,7 @@ def _write(scope: Scope, variable: Variable, data: bytearray, offset: int, shape
     if word in ("zeroinitializer", "undef", "poison"):
         tokens.pop()
     elif word[:2] == 'c"':
-        data += bytes(offset - len(data)) + string_bytes(tokens.pop())
+        _append(data, offset, string_bytes(tokens.pop()))
     elif word in ("[", "{", "<") and not shape.is_vector:
         brackets = 1 + (word == "<")
         del tokens[-brackets:]
@@ -71,8 +77,14 @@ def _write(scope: Scope, variable: Variable, data: bytearray, offset: int, shape
             target, number = evaluate_constant(value)
             if target is not None:
                 variable.pointers.append((offset + start, target, number))
-            else:
-                data += bytes(offset + start - len(data)) + value.type.wrap(number).to_bytes(leaf.size, "little")
+            elif number:
+                _append(data, offset + start, value.type.wrap(number).to_bytes(leaf.size, "little"))
+
+
+def _append(data: bytearray, offset: int, content: bytes) -> None:
+    if offset > MAX_INITIAL_BYTES:
+        raise UnsupportedConstructError(f"an initial value that is not zero after {MAX_INITIAL_BYTES >> 20} MiB")
+    data += bytes(offset - len(data)) + content
 
 
 def evaluate_constant(value: Value) -> tuple[Variable | None, int]:

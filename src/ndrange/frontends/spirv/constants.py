@@ -12,7 +12,7 @@ from ndrange.frontends.builtins.invocation import code_of
 from ndrange.frontends.llvm import UnsupportedConstructError
 from ndrange.frontends.llvm.scope import cast_space
 from ndrange.frontends.llvm.shapes import Shape
-from ndrange.frontends.llvm.variables import MAX_CONSTANT_BYTES, evaluate_constant
+from ndrange.frontends.llvm.variables import check_constant_size, evaluate_constant
 from ndrange.frontends.spirv.positions import built_in_pointer
 from ndrange.frontends.spirv.scope import Scope, Typed
 from ndrange.frontends.spirv.words import InvalidModuleError, read_number, require, unsupported_instruction
@@ -182,9 +182,9 @@ class Constants:
             name, linkage = module.internal_name(id), "internal"
         is_constant = space == "constant" or "Constant" in module.listing.decorations(id)
         mutable = linkage == "import" or not (is_constant or space == "local")
-        if is_constant and shape.size > MAX_CONSTANT_BYTES:
-            raise UnsupportedConstructError(f"the constant `{name}`, of more than {MAX_CONSTANT_BYTES >> 20} MiB,")
-        size = shape.size if linkage == "import" or space == "local" else max(shape.size, 1)
+        if is_constant:
+            check_constant_size(name, shape)
+        size = shape.size if linkage == "import" or space == "local" else shape.storage
         variable = Variable(name, space, size, self.alignment(id, shape), mutable=mutable, linkage=linkage)
         if mutable and linkage != "import" and (id in module.listing.links or id in module.listing.names):
             variable.source_name = name

@@ -78,7 +78,7 @@ class FunctionReader(Scope):
     def allocate_copy(self, id: int, pointer: Shape) -> Value:
         """Memory for the `ByVal` parameter `id`, which stands for it from now on."""
         copied = self.shapes.pointee(pointer)
-        copy = self.emit(ops.ALLOCA, size=max(copied.size, 1), align=self.module.constants.alignment(id, copied))
+        copy = self.emit(ops.ALLOCA, size=copied.storage, align=self.module.constants.alignment(id, copied))
         self.values[id] = Typed(pointer, [cast_space(self.builder, copy, pointer.type)])
         return copy
 

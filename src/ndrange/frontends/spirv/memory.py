@@ -47,7 +47,7 @@ def _variable(scope: Scope, operation: Operation) -> list[Value]:
     shape, module = scope.shapes.pointee(operation.result), scope.module
     align = module.constants.alignment(operation.id, shape)
     named = {"name": module.listing.names[operation.id]} if operation.id in module.listing.names else {}
-    pointer = scope.emit(ops.ALLOCA, type=None, size=max(shape.size, 1), align=align, **named)
+    pointer = scope.emit(ops.ALLOCA, type=None, size=shape.storage, align=align, **named)
     for id in operation.operands[1:]:
         if module.constants.is_zero(id):
             scope.emit(ops.FILL, pointer, Const(I8, 0), Const(I64, shape.size), align=alignment_at(align))

@@ -9,14 +9,14 @@ import numpy as np
 
 from ndrange.frontends.builtins.invocation import code_of
 from ndrange.frontends.llvm import UnsupportedConstructError
-from ndrange.frontends.llvm.shapes import MAX_SCALARS, Shape, scalar_shape, struct_shape, vector_shape
+from ndrange.frontends.llvm.shapes import MAX_SCALARS, Shape, array_shape, scalar_shape, struct_shape, vector_shape
 from ndrange.frontends.spirv.listing import Listing
 from ndrange.frontends.spirv.words import InvalidModuleError, require, unsupported_instruction
 from ndrange.ir import FLOAT, I1, I64, INT, POINTER, Space
+from ndrange.ir.abi import MAX_OBJECT_BYTES
 from ndrange.ir.spirv_numbers import STORAGE_CLASSES
 
 MAX_NESTING = 64
-MAX_TYPE_BYTES = 1 << 40
 
 # A built-in variable is `Input`, and a private copy stands for it.
 _SPACES: dict[str, Space] = {
@@ -76,7 +76,7 @@ class Shapes:
         self._shapes[id], self._ids[shape] = shape, id
         self.weights[shape] = 1 + shape.count * sum(self.weights[member] for member in members)
         self._depths[shape] = 1 + max((self._depths[member] for member in members), default=0)
-        if self._depths[shape] > MAX_NESTING or max(shape.size, shape.count) > MAX_TYPE_BYTES:
+        if self._depths[shape] > MAX_NESTING or max(shape.size, shape.count) > MAX_OBJECT_BYTES:
             raise UnsupportedConstructError(f"a type that nests over {MAX_NESTING} deep or takes over 1 TiB")
         if self.weights[shape] > MAX_SCALARS:
             shape.refusal = f"a value of more than {MAX_SCALARS} members"
@@ -97,8 +97,7 @@ class Shapes:
                 require(count in (2, 3, 4, 8, 16), f"no vector has {count} lanes")
                 return vector_shape(element, count)
             case "TypeArray":
-                element, count = self[operands[0]], operands[1]
-                return Shape(element.size * count, element.align, element=element, count=count)
+                return array_shape(self[operands[0]], operands[1])
             case "TypeStruct":
                 packed = "CPacked" in self._listing.decorations(id)
                 self.has_packed |= packed

@@ -50,8 +50,7 @@ def _parse(text: str) -> list[Statement]:
 
 def _pass_through(call: Call, constraints: str) -> list[Value]:
     builder, types = call.builder, tuple(call.result.types)
-    values = [value for argument in call.arguments for value in argument.values]
-    instr = builder.emit(ops.PTX, *values, text=call.name, constraints=constraints, returns=types)
+    instr = builder.emit(ops.PTX, *call.values, text=call.name, constraints=constraints, returns=types)
     return [builder.emit(ops.RESULT, instr, type=type, index=index) for index, type in enumerate(types)]
 
 

@@ -14,6 +14,7 @@ from ndrange.frontends.builtins.memory import alignment_at
 from ndrange.frontends.clang.cuda.named import emit_named
 from ndrange.frontends.clang.cuda.registers import Registers, UnknownPtxError, elements, reinterpret
 from ndrange.ir import I1, I8, I32, I64, INT, POINTER, Const, Value, ops
+from ndrange.ir.verify import is_well_formed
 
 
 class Statement(NamedTuple):
@@ -35,10 +36,14 @@ class Lowering(NamedTuple):
     def run(self, registers: Registers, statement: Statement) -> None:
         match = re.fullmatch(self.pattern, statement.opcode)
         assert match is not None
+        instrs = registers.builder.block.instrs
+        first = len(instrs)
         try:
             self.handler(registers, match, statement.operands)
-        except (ValueError, IndexError):  # the wrong number of operands
+        except (ValueError, LookupError):  # the wrong number of operands
             raise UnknownPtxError from None
+        if not all(map(is_well_formed, instrs[first:])):  # a pattern admits types that PTX does not
+            raise UnknownPtxError
 
 
 _LOWERINGS: list[Lowering] = []
@@ -290,7 +295,9 @@ def _copy(registers: Registers, match: re.Match[str], operands: list[str]) -> No
     """A fourth operand says how many bytes to read; zeros fill the rest."""
     builder, size = registers.builder, registers.read(operands[2], "u4")
     target, source = registers.address(operands[0], "shared"), registers.address(operands[1], None)
-    if not isinstance(size, Const) or any(registers.values.get(text, size).type is I1 for text in operands[3:]):
+    if not isinstance(size, Const) or size.bits not in (4, 8, 16):
+        raise UnknownPtxError
+    if any(registers.values.get(text, size).type is I1 for text in operands[3:]):
         raise UnknownPtxError
     if len(operands) > 3:
         builder.emit(ops.FILL, target, Const(I8, 0), Const(I64, size.bits), align=size.bits)

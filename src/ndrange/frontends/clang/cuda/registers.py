@@ -50,8 +50,8 @@ class Registers:
 
     def read(self, operand: str, code: str) -> Value:
         type = type_of(code)
-        if operand.startswith("!"):
-            return self.builder.emit(ops.XOR, self.read(operand[1:].strip(), "b1"), TRUE)
+        if operand.startswith("!") and operand.count("!") == 1 and type is I1:
+            return self.builder.emit(ops.XOR, self.read(operand[1:].strip(), code), TRUE)
         value = self.values.get(operand) or self._special(operand) or _literal(operand, type)
         return reinterpret(self.builder, value, type)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 
-_STRING = rb'"(?:\\.|[^"\\\n])*"'
+_OPEN_STRING = rb'"(?:\\\r\n|\\.|[^"\\\n])*+'
 _SUSPECT = re.compile(rb"<<\s+<|>>\s+>\s*\(|\basm\b|__asm")
+# What is never closed still matches, or fails at the next of its kind, so that the time is linear.
 _PIECE = re.compile(
-    rb'//[^\n]*|/\*.*?\*/|R"(?P<fence>\w*)\(.*?\)(?P=fence)"|' + _STRING + rb"|'(?:\\.|[^'\\\n])+'|\b\d[\w']*"
-    rb"|operator\s*<<"
-    rb"|<<(?P<before>\s*)<(?P<configuration>[^;]*?)>>(?P<after>\s*)>(?=\s*\()"
-    rb"|(?P<assembly>\b(?:asm|__asm|__asm__)\b[\s\w]*\((?:\s*" + _STRING + rb")+\s*:)",
+    rb'//[^\n]*|/\*.*?(?:\*/|\Z)|R"(?P<fence>\w*)\(.*?(?:\)(?P=fence)"|\Z)|' + _OPEN_STRING + rb'"?'
+    rb"|'(?:\\.|[^'\\\n]){1,16}'|\b\d[\w']*|operator\s*<<"
+    rb"|<<(?P<before>\s*)<(?P<configuration>(?:(?!<<\s*<)[^;])*?)>>(?P<after>\s*)>(?=\s*\()"
+    rb"|(?P<assembly>\b(?:asm|__asm|__asm__)(?:\s+\w+){0,3}\s*\((?:[\s\\]*" + _OPEN_STRING + rb'")+[\s\\]*:)',
     re.DOTALL,
 )
 
