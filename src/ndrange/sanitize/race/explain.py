@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from ndrange.ir import Location
 from ndrange.sanitize.checked import PLACE_WORDS
 from ndrange.sanitize.findings import Finding, finding
 from ndrange.sanitize.protocol import Host, Launch, Record
-from ndrange.sanitize.race.model import DEVICE, GROUP, ITEM, SUB_GROUP, Notes, Source
+from ndrange.sanitize.race.layout import Notes
+from ndrange.sanitize.race.model import DEVICE, GROUP, ITEM, SUB_GROUP, Source
 
 _SCOPES = {SUB_GROUP: "sub-group", GROUP: "group"}
 _STRANGERS = {SUB_GROUP: "another lane of the sub-group", GROUP: "another item of the group", DEVICE: "another group"}
@@ -45,25 +47,38 @@ def describe(source: Source) -> str:
     return manner + ("write" if source.kind.writes else "read")
 
 
+def other_access(sources: Sequence[Source]) -> list[tuple[Location | None, str]]:
+    role = "the other access" if len(sources) == 1 else "the other access, or another of these"
+    return [(source.location, role) for source in sources]
+
+
 def _race(host: Host, record: Record, notes: Notes) -> Finding:
-    place, mine, model = host.place(record), record.site.data, notes.model
-    theirs, first_source, me, group_shift, time_shift = (word % 2**64 for word in record.details[PLACE_WORDS:][:5])
+    place, mine = host.place(record), record.site.data
+    who, sources = _culprit(record, notes)
+    message = f"this {describe(mine)} of {place.name} at byte {place.offset:,} races with {_a(describe(sources[0]))}"
+    message += f" by {who}{_advice(mine, sources[0])}"
+    return finding("race", message, mine.location, *other_access(sources), place.origin)
+
+
+def _culprit(record: Record, notes: Notes) -> tuple[str, list[Source]]:
+    """Who made the other access, and where."""
+    model, layout = notes.model, notes.layout_of(record.details[0])
+    cell, index, theirs, me, group_shift, time_shift = (word % 2**64 for word in record.details[PLACE_WORDS:][:6])
     own, other = ((word % (1 << time_shift)) >> model.item_shift for word in (me, theirs))
-    item_bits, sites = group_shift - model.item_shift, (1 << model.site_bits) - 1
+    item_bits, track = group_shift - model.item_shift, layout.tracks[index]
     distance = DEVICE if (own ^ other) >> item_bits else GROUP if own != other else ITEM
-    spread = max((far for far, bit in enumerate(model.spreads) if theirs & bit), default=ITEM)
-    if spread > distance:
-        source = notes.sources[first_source + (theirs >> model.site_bits & sites) - 1]
-        who = _STRANGERS[spread] if model.grouped else "another work-item"
+    if layout.anchor_shift:
+        (standing, *sites), spreads = track.fields(cell), model.standings.spread
+        spread = max((far for far in model.distances if standing >= spreads[far]), default=ITEM)
+        is_named = standing == spreads[ITEM] and not layout.lost_bits(model, item_bits, time_shift - group_shift)
     else:
-        source = notes.sources[first_source + (theirs & sites) - 1]
-        who = f"work-item {_work_item(record.launch, other, item_bits, model.grouped)}"
-        who += (" of another group" if distance == DEVICE else " of the same group") * model.grouped
-    message = (
-        f"this {describe(mine)} of {place.name} at byte {place.offset:,} races with {_a(describe(source))} by {who}"
-    )
-    message += _advice(mine, source)
-    return finding("race", message, mine.location, (source.location, "the other access"), place.origin)
+        sites = [(cell >> shift) % (1 << model.site_bits) - 1 for shift in (0, model.site_bits)]
+        spread, is_named = max((far for far, bit in enumerate(model.spreads) if cell & bit), default=ITEM), True
+    sources = notes.sources_of(track, sites[spread > distance])
+    if spread > distance or not is_named:
+        return _STRANGERS[max(spread, distance)] if model.grouped else "another work-item", sources
+    who = f"work-item {_work_item(record.launch, other, item_bits, model.grouped)}"
+    return who + (" of another group" if distance == DEVICE else " of the same group") * model.grouped, sources
 
 
 def _advice(first: Source, second: Source) -> str:

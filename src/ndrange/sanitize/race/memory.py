@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ndrange.sanitize.checked import TABLE
 from ndrange.sanitize.protocol import Block, Launch, Region, Shadow
-from ndrange.sanitize.race.model import KNOWLEDGE, MAILBOX_BITS, Layout, Notes
+from ndrange.sanitize.race.layout import Layout, Notes
+from ndrange.sanitize.race.model import KNOWLEDGE, MAILBOX_BITS
 
 _MOST_RESIDENT_GROUPS, _MOST_RESIDENT_ITEMS = 32, 2048  # per compute unit
 _SIZES = {"mailboxes": KNOWLEDGE.itemsize << MAILBOX_BITS, "grid_times": 8}
@@ -75,13 +76,13 @@ class LaunchMemory:
             start, end, layout = block.address, block.address + block.size, self.table_layout
         else:
             start, end, layout = self._spans[root]
-        start, model = start - start % layout.granule, self.notes.model
+        start -= start % layout.granule
         if name == "plane_bytes":
-            return layout.plane_bytes(end - start, model)
+            return layout.plane_bytes(end - start)
         if (key := (start, end - start)) not in self.extents:
-            shadow = self._zeros(layout.bytes_for(end - start, model))
+            shadow = self._zeros(layout.bytes_for(end - start))
             self.extents[key] = Extent(block, *key, layout, shadow, self.launch.checked.roots[root].name)
-        return self.extents[key].shadow.address + (region.start - start) * (model.cell_bytes // layout.granule)
+        return self.extents[key].shadow.address + (region.start - start) * (layout.cell_bytes // layout.granule)
 
     def _place_global(self, roots: frozenset[int], layout: Layout) -> None:
         regions = {root: self.launch.regions[root] for root in roots}
@@ -97,9 +98,9 @@ class LaunchMemory:
                 size = self.launch.regions[root].size
                 if info.parameter not in offsets:
                     offsets[info.parameter] = self._words["local_bytes"]
-                    self._words["local_bytes"] += layout.bytes_for(size, self.notes.model)
+                    self._words["local_bytes"] += layout.bytes_for(size)
                 self._words[f"shadow {root}"] = offsets[info.parameter]
-                self._words[f"plane_bytes {root}"] = layout.plane_bytes(size, self.notes.model)
+                self._words[f"plane_bytes {root}"] = layout.plane_bytes(size)
 
     def _new_word(self, name: str) -> int:
         field, *operands = name.split()

@@ -1,4 +1,4 @@
-"""What the passes, the device code and the host agree on: the kinds of access, a record's bits, a shadow's planes.
+"""What the passes, the device code and the host agree on: the kinds of access and a record's bits.
 
 A record says who made an access and when. From its lowest bit up it holds:
 
@@ -26,7 +26,6 @@ VARIABLES = -1  # among the positions of parameters, the program's block of vari
 # Accesses that are ordered before some point: those by the two hashed sets of groups and items, before those times.
 KNOWLEDGE = np.dtype([("groups", "u8"), ("items", "u8"), ("group_time", "u4"), ("item_time", "u4")])
 MAILBOX_BITS = 14  # atomics pass knowledge on through mailboxes, which a hash of the address picks
-CELL_ALIGNMENT = 8
 
 
 class Variant(NamedTuple):
@@ -37,6 +36,7 @@ class Variant(NamedTuple):
     id_bits: int  # enough to number the items
     dynamic_bytes: int  # no less than the launch's local memory
     local_room: int  # what a group may use of the device's local memory
+    shadow_share: int | None  # the most bytes of shadow for a byte of global memory
 
 
 class Kind(NamedTuple):
@@ -48,8 +48,23 @@ class Kind(NamedTuple):
         """No two of this kind may be unordered, so only the last one matters."""
         return self.writes and self.reach == ITEM
 
+    @property
+    def rank(self) -> int:
+        """Of two kinds that do not clash, that of the higher rank clashes with nothing that the other does not."""
+        return ITEM if self.writes else self.reach
+
     def clashes_with(self, other: Kind) -> bool:
         return (self.writes or other.writes) and min(self.reach, other.reach) < DEVICE
+
+
+class Standings(NamedTuple):
+    """How some accesses lie to the anchor of a packed cell, by distance. The higher, the more it takes to be safe.
+
+    Zero stands for no access, and `spread[ITEM]` for one by the anchor's own item.
+    """
+
+    settled: tuple[int, ...]  # they are ordered before all items within this distance of the anchor
+    spread: tuple[int, ...]  # some are this far from the anchor, and not ordered before it
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,8 @@ class Model:
     shares: bool  # some records stand for several accesses
     grouped: bool  # if not, each item counts as a group of its own
     narrow: bool = False  # records have 32 bits, and no time
+    time_bits: int = 0  # that packed cells should have at least
+    grid_barriers: bool = False
     barriers: bool = False
     sub_group_barriers: bool = False
     partial_barriers: bool = False  # of only some lanes
@@ -79,6 +96,18 @@ class Model:
     def distances(self) -> tuple[int, ...]:
         """Those that the kernel can tell apart. One that is left out counts as the next."""
         return (SUB_GROUP,) * (self.sub_group_barriers or self.sub_group_scopes) + (GROUP,) * self.grouped + (DEVICE,)
+
+    @property
+    def barrier_reaches(self) -> tuple[int, ...]:
+        return (SUB_GROUP,) * self.sub_group_barriers + (GROUP,) * self.barriers + (DEVICE,) * self.grid_barriers
+
+    @property
+    def standings(self) -> Standings:
+        """With releases it matters whether an item's own access came before the anchor's time."""
+        own = len(self.barrier_reaches) + self.releases + 1
+        settled = [sum(reach >= far for reach in self.barrier_reaches) for far in (SUB_GROUP, GROUP, DEVICE)]
+        spread = [own + 1 + sum(near < far for near in self.distances) for far in (SUB_GROUP, GROUP, DEVICE)]
+        return Standings((own - self.releases, *settled), (own, *spread))
 
     @property
     def spreads(self) -> tuple[int, ...]:
@@ -102,48 +131,3 @@ class Source(NamedTuple):
     location: Location | None
     kind: Kind
     volatile: bool = False
-
-
-class Plane(NamedTuple):
-    kind: Kind
-    first_source: int  # the position in `Notes.sources` of its site 1; an empty cell has site 0
-
-
-class Layout(NamedTuple):
-    """The shadow of some roots: a plane for each kind of access, one after the other, with a cell for each granule."""
-
-    granule: int
-    planes: tuple[Plane, ...]
-
-    def plane_bytes(self, size: int, model: Model) -> int:
-        cells = -(-size // self.granule)
-        return -(-cells * model.cell_bytes // CELL_ALIGNMENT) * CELL_ALIGNMENT
-
-    def bytes_for(self, size: int, model: Model) -> int:
-        return len(self.planes) * self.plane_bytes(size, model)
-
-
-class Probe(NamedTuple):
-    """How one access meets its shadow."""
-
-    layout: Layout
-    plane: int
-    rivals: tuple[int, ...]  # the planes whose records must be ordered before it
-    is_watched: bool  # it is some access's rival
-    in_one_granule: bool
-    is_aligned: bool  # it starts where a granule does
-    volatile: bool
-    is_contended: bool  # other groups may be kept in step with this one, and so reach a cell at the same instant
-
-
-class Notes(NamedTuple):
-    """What the host half needs to know of a checked kernel."""
-
-    model: Model
-    families: tuple[tuple[frozenset[int], Layout], ...]  # the roots that have a shadow
-    written: frozenset[int]
-    sources: tuple[Source, ...]
-    meetings: tuple[Location | None, ...]  # the barriers and sub-group operations, by number
-    static_local_bytes: int
-    static_shadow_bytes: int  # for local variables; the shadow of the launch's local memory follows theirs
-    pooled: bool  # the shadow of local memory is in global memory

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from ndrange.ir import I64, POINTER, Builder, Const, Function, Instr, Op, Value, ops
+from ndrange.ir import I64, POINTER, Builder, Const, Function, Instr, Value, ops
 from ndrange.sanitize.race.accesses import Access
 from ndrange.sanitize.race.calls import Operand, call, ends_item, group_memory
 from ndrange.sanitize.race.device import barriers, knowledge, state
 from ndrange.sanitize.race.model import GROUP, REACH
-from ndrange.sanitize.race.plan import Plan
+from ndrange.sanitize.race.plan import ENTER_GRID_BARRIER, LEAVE_GRID_BARRIER, Plan
 from ndrange.sanitize.regions import Companion, Root
 from ndrange.sanitize.subject import Subject
-
-ENTER_GRID_BARRIER, LEAVE_GRID_BARRIER = (Op(f"{step}_grid_barrier", (), "void") for step in ("enter", "leave"))
 
 _ACQUIRES = ("acquire", "acq_rel", "seq_cst")
 _RELEASES = ("release", "acq_rel", "seq_cst")

@@ -11,9 +11,10 @@ from ndrange.sanitize.race.accesses import find_accesses, find_families
 from ndrange.sanitize.race.calls import private_state
 from ndrange.sanitize.race.device.state import ITEM_STATE
 from ndrange.sanitize.race.divergence import Divergence
-from ndrange.sanitize.race.model import Notes, Variant
-from ndrange.sanitize.race.ordering import ENTER_GRID_BARRIER, LEAVE_GRID_BARRIER, Ordering
-from ndrange.sanitize.race.plan import Plan
+from ndrange.sanitize.race.layout import Notes
+from ndrange.sanitize.race.model import Variant
+from ndrange.sanitize.race.ordering import Ordering
+from ndrange.sanitize.race.plan import ENTER_GRID_BARRIER, LEAVE_GRID_BARRIER, Plan
 from ndrange.sanitize.race.shadows import Shadows
 from ndrange.sanitize.subject import Subject
 

@@ -5,14 +5,20 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
+from ndrange.analysis.loops import Loops
 from ndrange.compiler.artifacts import Facts
-from ndrange.ir import Const, Instr, Location, ops
+from ndrange.ir import Const, Instr, Location, Op, ops
+from ndrange.ir.graph import Graph
 from ndrange.sanitize.checked import TABLE
 from ndrange.sanitize.race.accesses import Access, Family
-from ndrange.sanitize.race.model import DEVICE, ITEM, REACH, Kind, Layout, Model, Notes, Plane, Probe, Source, Variant
+from ndrange.sanitize.race.layout import Layout, Notes, Probe, Track, packed_layout, plain_layout
+from ndrange.sanitize.race.model import DEVICE, ITEM, REACH, Kind, Model, Source, Variant
 from ndrange.sanitize.subject import Subject
 
+ENTER_GRID_BARRIER, LEAVE_GRID_BARRIER = (Op(f"{step}_grid_barrier", (), "void") for step in ("enter", "leave"))
+
 _OTHER_LOCAL_USE = 2.25  # per byte of the user's: itself, and room for the memory sanitizer
+_LOOPING_TIME_BITS = 10
 
 
 class Plan:
@@ -42,26 +48,35 @@ class Plan:
         shadow = (self.static_local_bytes, self.static_shadow_bytes, self.pooled)
         return Notes(self.model, families, written, tuple(self.sources), tuple(meetings), *shadow)
 
-    def _lay_out(self, family: Family, sites: dict[Kind, dict[object, Source]], variant: Variant) -> None:
+    def _choose_layout(self, family: Family, tracks: list[Track], variant: Variant) -> Layout:
         """Where all writes cover whole granules, a read of part of one races just if a read of all of it would."""
-        is_exact = variant.footprints and any(self.roots[root].kind == "global" for root in family.roots)
+        is_global = any(self.roots[root].kind == "global" for root in family.roots)
+        is_exact = is_global and variant.footprints
         granule = min(access.granule for access in family.accesses if access.kind.writes or is_exact)
-        granule, kinds, planes = min(granule, self.model.cell_bytes), list(sites), []
+        layout = plain_layout(self.model, granule, tracks, any(access.rivals for access in family.accesses))
+        share = variant.shadow_share if is_global else None
+        if share is None or layout.planes * layout.cell_bytes <= share * layout.granule:
+            return layout
+        return packed_layout(self.model, granule, tracks, 8 if share * granule >= 8 else 4, variant.id_bits)
+
+    def _lay_out(self, family: Family, sites: dict[Kind, dict[object, Source]], variant: Variant) -> None:
+        kinds, tracks = list(sites), []
         for kind, sources in sites.items():
-            planes.append(Plane(kind, len(self.sources)))
+            positions = range(len(self.sources), len(self.sources) + len(sources))
+            tracks.append(Track(kind, positions, (len(sources) - 1).bit_length()))
             self.sources += sources.values()
-        layout = Layout(granule, tuple(planes))
+        layout = self._choose_layout(family, tracks, variant)
         self.layouts |= dict.fromkeys(family.roots, layout)
-        numbers = {key: number for sources in sites.values() for number, key in enumerate(sources, 1)}
+        numbers = {key: number for sources in sites.values() for number, key in enumerate(sources)}
         for access in family.accesses:
             rivals = [kind for kind in access.rivals if kind.reach == ITEM or not access.follows_atomics]
             probe = Probe(
                 layout,
-                plane=kinds.index(access.kind),
+                track=kinds.index(access.kind),
                 rivals=tuple(sorted(map(kinds.index, rivals))),
                 is_watched=bool(access.rivals),
-                in_one_granule=access.size is not None and 0 < access.size <= min(granule, access.align),
-                is_aligned=access.align >= granule,
+                in_one_granule=access.size is not None and 0 < access.size <= min(layout.granule, access.align),
+                is_aligned=access.align >= layout.granule,
                 volatile=access.source.volatile and self.model.releases,
                 is_contended=self.groups_keep_step and access.pointer.type.space != "local",
             )
@@ -71,10 +86,10 @@ class Plan:
         dynamic_shadow_bytes = 0
         for root, layout in self.layouts.items():
             if (info := self.roots[root]).kind == "local" and info.size is None:
-                dynamic_shadow_bytes += layout.bytes_for(variant.dynamic_bytes, self.model)
+                dynamic_shadow_bytes += layout.bytes_for(variant.dynamic_bytes)
             elif info.kind == "local":
                 self.local_offsets[root] = self.static_shadow_bytes
-                self.static_shadow_bytes += layout.bytes_for(info.size or 0, self.model)
+                self.static_shadow_bytes += layout.bytes_for(info.size or 0)
         self.static_local_bytes = sum(info.size or 0 for info in self.roots if info.kind == "local")
         self.has_local = any(self.roots[root].kind == "local" for root in self.layouts)
         other_bytes = _OTHER_LOCAL_USE * (self.static_local_bytes + variant.dynamic_bytes)
@@ -86,6 +101,17 @@ def _can_keep_step(instrs: list[Instr]) -> bool:
     """Whether a group can learn how far another has come."""
     used = {value for instr in instrs for value in instr.uses()}
     return any("order" in instr.attrs and instr in used and instr.args[0].type.space != "local" for instr in instrs)
+
+
+def _time_bits(subject: Subject, instrs: list[Instr]) -> int:
+    """Enough to count an item's barriers, if none can be passed twice."""
+    ticks = {instr for instr in instrs if instr.op in (ops.BARRIER, ops.SUB_GROUP_BARRIER, ENTER_GRID_BARRIER)}
+    if not ticks:
+        return 0
+    loops = Loops(Graph(subject.kernel))
+    passed_once = {instr for block in subject.kernel.blocks if block not in loops.innermost for instr in block.instrs}
+    count = sum(2 if instr.op is ENTER_GRID_BARRIER else 1 for instr in ticks)
+    return count.bit_length() if loops.reducible and ticks <= passed_once else _LOOPING_TIME_BITS
 
 
 def _site_key(source: Source) -> object:
@@ -126,6 +152,8 @@ def _choose_model(
         site_bits,
         shares=any(not access.kind.is_exclusive for access in watched),
         grouped=barriers or bool(masks) or releases or is_scoped or is_local,
+        time_bits=_LOOPING_TIME_BITS if releases else _time_bits(subject, instrs),
+        grid_barriers=any(instr.op is ENTER_GRID_BARRIER for instr in instrs),
         barriers=barriers,
         sub_group_barriers=bool(masks),
         partial_barriers=any(not isinstance(mask, Const) or ~mask.bits & (1 << lanes) - 1 for mask in masks),

@@ -9,7 +9,7 @@ import functools
 import itertools
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,9 +18,10 @@ import numpy as np
 from ndrange.ir import Location
 from ndrange.sanitize.findings import Finding, finding
 from ndrange.sanitize.protocol import Block, Host, Launch, Queue, Span
-from ndrange.sanitize.race.explain import describe
+from ndrange.sanitize.race.explain import describe, other_access
+from ndrange.sanitize.race.layout import Notes, Track
 from ndrange.sanitize.race.memory import Extent
-from ndrange.sanitize.race.model import Kind, Notes, Source
+from ndrange.sanitize.race.model import Kind, Source
 
 Clock = dict[int, int]  # by the number of a queue, how much of its work has come before; never changed
 MOST_UNREAD_BYTES = 64 << 20  # of the shadows of earlier launches
@@ -30,13 +31,13 @@ _MOST_DEFERRED = 256
 
 
 class Runs(NamedTuple):
-    """The bytes that accesses of one kind have touched, in order. `sites` are positions in `sources`."""
+    """The bytes that accesses of one kind have touched, in order. `sources` has those of each site."""
 
     kind: Kind
     starts: Any
     ends: Any
     sites: Any
-    sources: tuple[Source, ...]
+    sources: Sequence[Sequence[Source]]
 
 
 @dataclass(eq=False)
@@ -120,10 +121,10 @@ class History:
     def add_launch(self, launch: Launch, extents: Iterable[Extent]) -> None:
         notes, footprints = launch.checked.notes["race"], []
         for extent in extents:
-            kinds, read = [plane.kind for plane in extent.layout.planes], _reader(launch.queue, extent, notes)
+            kinds, read = [track.kind for track in extent.layout.tracks], _reader(launch.queue, extent, notes)
             span = extent.start, extent.start + extent.size
             footprint = Footprint(f"kernel `{launch.name}`", extent.name, *span, kinds, read)
-            footprint.unread_bytes = extent.layout.bytes_for(extent.size, notes.model)
+            footprint.unread_bytes = extent.layout.bytes_for(extent.size)
             footprints.append((extent.block, footprint))
         self._add(launch.queue, footprints)
 
@@ -182,39 +183,43 @@ def _joined(first: Clock, second: Clock) -> Clock:
 def _of_span(span: Span, source: Source) -> Footprint:
     def read() -> list[Runs]:
         starts = span.start + span.pitch * np.arange(span.rows)
-        return [Runs(source.kind, starts, starts + span.size, np.zeros(span.rows, int), (source,))]
+        return [Runs(source.kind, starts, starts + span.size, np.zeros(span.rows, int), [[source]])]
 
     end = span.start + span.pitch * (span.rows - 1) + span.size
     return Footprint("a copy or fill", "", span.start, end, [source.kind], read)
 
 
 def _reader(queue: Queue, extent: Extent, notes: Notes) -> Callable[[], list[Runs]]:
-    model, layout = notes.model, extent.layout
-    plane_bytes = layout.plane_bytes(extent.size, model)
+    layout = extent.layout
+    plane_bytes = layout.plane_bytes(extent.size)
 
-    def read_plane(address: int) -> tuple[Any, Any, Any]:
+    def sites_in(cells: Any, track: Track) -> Any:
+        """Counted from one, with zero for no access."""
+        if not layout.anchor_shift:
+            return cells & (1 << notes.model.site_bits) - 1
+        standings, sites, _ = track.fields(cells)
+        return (sites + 1) * (standings != 0)
+
+    def read_track(track: Track, address: int) -> Runs:
         """A run is some cells in a row with one site."""
         parts = []
         for at in range(0, plane_bytes, _CHUNK_BYTES):
-            cells = queue.read(address + at, min(_CHUNK_BYTES, plane_bytes - at)).view(model.word)
-            cells &= (1 << model.site_bits) - 1
+            cells = sites_in(queue.read(address + at, min(_CHUNK_BYTES, plane_bytes - at)).view(layout.word), track)
             edges = np.concatenate([[0], np.flatnonzero(cells[1:] != cells[:-1]) + 1, [len(cells)]])
-            sites, addresses = cells[edges[:-1]], extent.start + (at // model.cell_bytes + edges) * layout.granule
-            parts.append([column[sites != 0] for column in (addresses[:-1], addresses[1:], sites.astype(int))])
+            sites, addresses = cells[edges[:-1]], extent.start + (at // layout.cell_bytes + edges) * layout.granule
+            parts.append([column[sites != 0] for column in (addresses[:-1], addresses[1:], sites - 1)])
         starts, ends, sites = map(np.concatenate, zip(*parts, strict=True))
-        return starts, ends, sites
+        sources = [notes.sources_of(track, site) for site in range(len(track.sources))]
+        return Runs(track.kind, starts, ends, sites, sources)
 
     def read() -> list[Runs]:
-        planes = [read_plane(extent.shadow.address + index * plane_bytes) for index in range(len(layout.planes))]
-        return [
-            Runs(plane.kind, starts, ends, sites + plane.first_source - 1, notes.sources)
-            for plane, (starts, ends, sites) in zip(layout.planes, planes, strict=True)
-        ]
+        starts = (extent.shadow.address + index % layout.planes * plane_bytes for index in itertools.count())
+        return list(map(read_track, layout.tracks, starts))
 
     return read
 
 
-def _first_meeting(mine: Runs, theirs: Runs) -> tuple[int, Source, Source] | None:
+def _first_meeting(mine: Runs, theirs: Runs) -> tuple[int, Source, Sequence[Source]] | None:
     """The lowest address that both have touched, and by which accesses."""
     following = np.searchsorted(theirs.ends, mine.starts, side="right")
     meets = np.flatnonzero(np.append(theirs.starts, np.iinfo(np.int64).max)[following] < mine.ends)
@@ -222,14 +227,16 @@ def _first_meeting(mine: Runs, theirs: Runs) -> tuple[int, Source, Source] | Non
         return None
     own, other = meets[0], following[meets[0]]
     address = int(max(mine.starts[own], theirs.starts[other]))
-    return address, mine.sources[mine.sites[own]], theirs.sources[theirs.sites[other]]
+    return address, mine.sources[mine.sites[own]][0], theirs.sources[theirs.sites[other]]
 
 
-def _finding(block: Block, later: Footprint, earlier: Footprint, address: int, mine: Source, theirs: Source) -> Finding:
+def _finding(
+    block: Block, later: Footprint, earlier: Footprint, address: int, mine: Source, theirs: Sequence[Source]
+) -> Finding:
     memory = f"`{later.name}`" if later.name else "an allocation"
     message = (
-        f"this {describe(mine)} of {memory} by {later.work} races with the {describe(theirs)} by {earlier.work} in"
+        f"this {describe(mine)} of {memory} by {later.work} races with the {describe(theirs[0])} by {earlier.work} in"
         f" another queue, at byte {address - block.address:,} of the allocation; no event orders the two"
     )
-    others = (theirs.location, "the other access"), (block.allocated, "allocated here")
+    others = *other_access(theirs), (block.allocated, "allocated here")
     return finding("race", message, mine.location, *others)

@@ -9,7 +9,7 @@ from ndrange.ir import I64, POINTER, Builder, Const, Function, Instr, Value, ops
 from ndrange.sanitize.checked import TABLE
 from ndrange.sanitize.race.accesses import Access
 from ndrange.sanitize.race.calls import call, ends_item, group_memory
-from ndrange.sanitize.race.device import cells, state
+from ndrange.sanitize.race.device import cells, packed, state
 from ndrange.sanitize.race.plan import Plan
 from ndrange.sanitize.regions import Companion, Root
 from ndrange.sanitize.subject import Subject, access_size
@@ -52,19 +52,31 @@ class Shadows:
                 builder.block = onward
             else:
                 self._check(builder, access)
-        if self.plan.pooled and ends_item(self.subject, builder, instr):
-            call(self.subject, builder, state.leave_slot, (), self._tenancy(builder), self._owners(builder))
+        if ends_item(self.subject, builder, instr):
+            self._end(builder)
+
+    def _end(self, builder: Builder) -> None:
+        subject, plan = self.subject, self.plan
+        if plan.pooled:
+            call(subject, builder, state.leave_slot, (), self._tenancy(builder), self._owners(builder))
+        for root in map(min, plan.families if plan.model.time_bits else ()):
+            if (layout := plan.layouts[root]).anchor_shift:
+                fixed = plan.model, layout
+                (is_late,) = call(subject, builder, packed.has_run_out_of_time, fixed, self.states[builder.function])
+                subject.report_if(builder, is_late, subject.site(builder, "packed time", root))
 
     def _check(self, builder: Builder, access: Access) -> None:
         subject, pointer, item = self.subject, access.pointer, self.states[builder.function]
-        probe, site = self.plan.probes[access]
+        model, (probe, site) = self.plan.model, self.plan.probes[access]
         place = [part(builder, pointer) for part in (self.shadow, self.plane_bytes, subject.regions.offset)]
         extent = access_size(access.instr), (Const(I64, site), "u8")
-        culprit, first_source = call(subject, builder, cells.access, (self.plan.model, probe), item, *place, *extent)
+        culprit, track = call(subject, builder, cells.access, (model, probe), item, *place, *extent)
 
         def details() -> list[Value]:
-            identity = call(subject, builder, state.identity, (), item)
-            return [*subject.regions.place(builder, pointer), culprit, first_source, *identity]
+            identity, record = call(subject, builder, state.identity, (), item), culprit
+            if probe.layout.anchor_shift:
+                (record,) = call(subject, builder, packed.anchor_of, (model, probe.layout), item, (culprit, "u8"))
+            return [*subject.regions.place(builder, pointer), culprit, track, record, *identity]
 
         if probe.rivals:
             races = builder.emit(ops.NE, culprit, Const(I64, 0))
@@ -100,5 +112,5 @@ class Shadows:
         if root.number == TABLE:
             return self.subject.regions.word(builder, root, "plane_bytes")
         if root.number in self.plan.local_offsets:
-            return Const(I64, layout.plane_bytes(root.info.size or 0, self.plan.model))
+            return Const(I64, layout.plane_bytes(root.info.size or 0))
         return self.subject.word(builder, f"plane_bytes {root.number}")

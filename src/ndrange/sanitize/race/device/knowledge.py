@@ -27,17 +27,25 @@ def knows(model: Model, item: Any, record: Any, is_atomic: bool, volatile: bool)
     Neither an atomic's effect nor what a volatile access reads can be stale, so those need no acquire fence. An atomic
     that passes a release on counts as a part of it.
     """
-    known = _read(item.sets.known)
-    if is_atomic or volatile:
-        known = _joined(known, _read(item.sets.seen))
-        known = _joined(known, _read(item.sets.seen_near)) if model.near_releases else known
-    groups, items, group_time, item_time = known
+    groups, items, group_time, item_time = _known(model, item, is_atomic or volatile)
     group = (record & item.masks[DEVICE]) >> item.group_shift
     number = (record & (item.masks[GROUP] | item.masks[SUB_GROUP])) >> model.item_shift
     time = record >> item.time_shift
     by_item = _holds(items, number) & (is_atomic or time < item_time)
     is_recent = is_atomic or volatile or time < item.acquired
     return _holds(groups, group) & (by_item | (time < group_time)), (groups != 0) & is_recent
+
+
+def has_acquired_any(model: Model, item: Any, needs_no_fence: bool) -> Any:
+    return _known(model, item, needs_no_fence)[0] != 0
+
+
+def _known(model: Model, item: Any, needs_no_fence: bool) -> Knowledge:
+    known = _read(item.sets.known)
+    if needs_no_fence:
+        known = _joined(known, _read(item.sets.seen))
+        known = _joined(known, _read(item.sets.seen_near)) if model.near_releases else known
+    return known
 
 
 def fence(model: Model, reach: int, acquires: bool, releases: bool, state: Pointer) -> None:

@@ -84,16 +84,16 @@ def begin_item(model: Model, state: Pointer) -> None:
     lane_bits = _bits_for(min(items, nd.sub_group.size())) if SUB_GROUP in model.distances else 0
     edges = (model.item_shift, model.item_shift + lane_bits, int(item.group_shift), int(item.time_shift))
     for distance in (SUB_GROUP, GROUP, DEVICE):
-        item.masks[distance] = _below(edges[distance]) & ~_below(edges[distance - 1]) | model.spreads[distance]
+        item.masks[distance] = below(edges[distance]) & ~below(edges[distance - 1]) | model.spreads[distance]
         item.floors[distance] = 1
-    item.me = item.now = np.uint64(number << model.item_shift) & _below(int(item.time_shift))
+    item.me = item.now = np.uint64(number << model.item_shift) & below(int(item.time_shift))
 
 
 def _bits_for(count: int) -> int:
     return 64 - int(op("clz", count - 1))
 
 
-def _below(bit: int) -> Any:
+def below(bit: int) -> Any:
     return (np.uint64(1) << bit) - 1
 
 
