@@ -7,7 +7,7 @@ are not marked `keep`.
 import functools
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -78,10 +78,13 @@ class Program:
         link_library(module)
         interpret(module, "generated", self.parameters(arguments), **self.sizes())
 
-    def launch(self, queue, arguments):
-        nd.Program.from_source(self.source, options=OPTIONS).kernel("generated")(
-            *arguments, queue=queue, **self.sizes()
-        )
+    def launcher(self, queue):
+        kernel = nd.Program.from_source(self.source, options=OPTIONS).kernel("generated")
+        return lambda arguments: kernel(*arguments, queue=queue, **self.sizes())
+
+    def milder(self):
+        """The same kernel with arguments that let a launch assume more."""
+        return replace(self, scalars=(1, 1, 1), shift=None if self.scalars[0] % 2 else self.shift)
 
 
 def generate(seed):

@@ -5,12 +5,12 @@ A configuration is `python`, for CPython, or a device with any of these, as in `
 - `avx512`, `avx2`, `sse4`: that instruction set;
 - `general`: the CPU's state machines, even where items could run in step;
 - `coarse`: the code for a GPU's large launches;
+- `warm`: after launches with other arguments, whose code must not be taken where it does not fit;
 - `sanitizers`: all of them, which must find nothing.
 """
 
 import contextlib
 import dataclasses
-import functools
 from unittest import mock
 
 import numpy as np
@@ -23,6 +23,7 @@ from ndrange.compiler.targets import host_target, parse_target
 from ndrange.runtime import launch
 
 FAULT = "a fault"
+LAUNCHES_TO_WARM = 3
 
 
 def generate(seed):
@@ -37,8 +38,13 @@ def compare(program, configuration, expected):
     if configuration == "python":
         actual = _results(program, program.run_in_python)
     else:
-        with _configured(*configuration.split("+")) as queue:
-            actual = _results(program, functools.partial(program.launch, queue))
+        device, *choices = configuration.split("+")
+        with _configured(device, choices) as queue:
+            run = program.launcher(queue)
+            for _ in range(LAUNCHES_TO_WARM * ("warm" in choices)):
+                with contextlib.suppress(nd.KernelError):
+                    run(program.milder().arguments())
+            actual = _results(program, run)
     assert (actual is FAULT) == (expected is FAULT), f"only {'this' if actual is FAULT else 'the interpreter'} faults"
     for name in () if actual is FAULT else expected:
         np.testing.assert_array_equal(actual[name], expected[name], name)
@@ -61,7 +67,7 @@ def _results(program, run):
 
 
 @contextlib.contextmanager
-def _configured(device, *choices):
+def _configured(device, choices):
     with (
         nd.Queue(device, sanitize="all" if "sanitizers" in choices else None) as queue,
         contextlib.ExitStack() as stack,
@@ -78,6 +84,6 @@ def _patches(choice, device):
         yield mock.patch.object(cache, "remember", lambda build, *_: build())  # Its keys do not tell the scheme.
     elif choice == "coarse":
         yield mock.patch.object(launch, "MANY_ITEMS", 1)
-    elif choice != "sanitizers":
+    elif choice not in ("sanitizers", "warm"):
         target = dataclasses.replace(parse_target(f"cpu:{choice}"), triple=host_target().triple)
         yield mock.patch.object(device.adapter, "target", target)

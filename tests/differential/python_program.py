@@ -4,11 +4,13 @@ import contextlib
 import re
 import traceback
 import types
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from language.harness import define, interpreted, on_device
+from language.harness import define, interpreted
+
+import ndrange as nd
 
 INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
 FLOATS = ("float16", "float32", "float64")
@@ -44,14 +46,15 @@ class Program:
 
     def arguments(self):
         """Fresh, and the same each time. `same` is equal across a group, though the compiler cannot know that."""
-        chance, count = np.random.default_rng(self.seed), self.num_groups * self.local_size
-        inputs = tuple(_view(chance, _numbers(chance, dtype, (count + 3, 3))) for dtype in self.dtypes)
-        outputs = tuple(_view(chance, np.zeros((count, 3), dtype)) for dtype in self.dtypes)
+        count = self.num_groups * self.local_size
+        chance, layouts = np.random.default_rng(self.seed).spawn(2)
+        inputs = tuple(_view(layouts, _numbers(chance, dtype, (count + 3, 3))) for dtype in self.dtypes)
+        outputs = tuple(_view(layouts, np.zeros((count, 3), dtype)) for dtype in self.dtypes)
         same = np.repeat(chance.integers(0, 5, self.num_groups, np.int32), self.local_size)
         shapes = self.grid_shape, (count, self.table_width)
-        grid, table = (_view(chance, chance.integers(-99, 99, shape).astype(self.dtypes[2])) for shape in shapes)
-        twin = [table, table, table[:, ::-1]][chance.integers(3)] if self.aliases else table.copy()
-        records = np.ones(count, np.dtype(",".join(self.dtypes), align=bool(chance.integers(2))))
+        grid, table = (_view(layouts, chance.integers(-99, 99, shape).astype(self.dtypes[2])) for shape in shapes)
+        twin = [table, table, table[:, ::-1]][layouts.integers(3)] if self.aliases else table.copy()
+        records = np.ones(count, np.dtype(",".join(self.dtypes), align=bool(layouts.integers(2))))
         return inputs, outputs, np.zeros((4, 5), np.int32), same, grid, table, twin, records, *self.scalars
 
     def results(self, arguments):
@@ -67,10 +70,18 @@ class Program:
     def interpret(self, arguments):
         interpreted(define(self.source), *arguments, **self.sizes())
 
-    def launch(self, queue, arguments):
+    def launcher(self, queue):
         """Leaves the local size to the runtime if the kernel does not depend on it."""
         sizes = self.sizes() if self.uses_groups else {"global_size": self.sizes()["global_size"]}
-        on_device(queue, define(self.source), *arguments, **sizes)
+        kernel = nd.kernel(define(self.source))
+        return lambda arguments: kernel(*arguments, queue=queue, **sizes)
+
+    def milder(self):
+        """The same kernel with arguments that let a launch assume more: larger arrays, or fewer trips."""
+        if self.seed % 3 == 0:
+            return replace(self, scalars=Scalars(n=1, low=0, high=1, step=1, divisor=1))
+        rows, columns = self.grid_shape
+        return replace(self, grid_shape=(rows + 4, columns + 4), table_width=self.table_width + 4)
 
     def run_in_python(self, arguments):
         kernel = self._as_generator()

@@ -27,7 +27,7 @@ from differential.compare import generate
 from differential.shrink import shrink
 from differential.worker import INTERPRETER, Worker
 
-ON_THE_CPU = "cpu,cpu+avx2,cpu+general,cpu,cpu+sse4,cpu+sanitizers,cpu"
+ON_THE_CPU = "cpu,cpu+avx2,cpu+general,cpu+warm,cpu+sse4,cpu+sanitizers,cpu+warm"
 
 
 def configurations_for(program, seed, rotations):

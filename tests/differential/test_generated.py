@@ -40,7 +40,7 @@ def test_python_agrees_with_the_interpreter(seed):
 
 @pytest.mark.parametrize(
     ("choice", "seed"),
-    [(choice, seed) for choice in ("avx2", "sse4", "general") for seed in range(10)]
+    [(choice, seed) for choice in ("avx2", "sse4", "general", "warm") for seed in range(10)]
     + [("sanitizers", seed) for seed in range(10, 16)],
 )
 def test_the_cpu_agrees_in_other_ways(choice, seed):

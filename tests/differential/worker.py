@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from differential.compare import FAULT, compare, expected_results
 
+from ndrange.runtime.launcher.prebuild import prebuild
+
 INTERPRETER = "interpreter"
 
 
@@ -62,6 +64,7 @@ class Worker:
 
 def _serve(pipe):
     faulthandler.enable()
+    prebuild.give_up()  # so that a warm launch is a native one
     while True:
         program, configurations = pipe.recv()
         for configuration in (INTERPRETER, *configurations):
