@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from ndrange import KernelError
+from ndrange.analysis.loops import Loops
 from ndrange.ir import Module, ops
+from ndrange.ir.graph import Graph
 from ndrange.ir.interpreter import interpret
 from ndrange.ir.text import parse_module
 from ndrange.ir.verify import verify
@@ -24,6 +26,7 @@ from ndrange.passes.unroll import unroll_loops
 from ndrange.passes.unroll_partly import unroll_partly
 from ndrange.passes.use_ranges import use_ranges
 
+ONE_ITEM = {"global_size": (1, 1, 1), "local_size": (1, 1, 1)}
 CHECK = 'kind=assert message="failed"'
 
 
@@ -157,3 +160,17 @@ def test_loads_pass_the_check_of_a_loaded_index():
 def test_an_atomic_is_deferred_only_if_nothing_can_see_it(also, deferred):
     body = f"%old = atomic_update %p, %n update=add order=relaxed scope=device; {also}; return"
     assert ("deferred" in next(after(body, defer_atomics).instrs()).attrs) == deferred
+
+
+@pytest.mark.parametrize(("extra", "in_loop"), [("", 0), ("store %q, %x align=4;", 3)], ids=["apart", "may overlap"])
+def test_sums_into_the_fields_of_a_struct_are_stored_once(extra, in_loop):
+    body = f"""%p4 = ptr_add %p, i64 4; jump head(i32 0); head(%i: i32):; %more = slt %i, %n; branch %more, trip, done
+        trip:; %a: f32 = load %p align=4; %a1 = fadd %a, %x; store %p, %a1 align=4
+        %b: f32 = load %p4 align=4; %b1 = fmul %b, %a1; store %p4, %b1 align=4; {extra}
+        %next = add %i, i32 1; jump head(%next); done:; return"""
+    function = after(body, lambda f: hoist_loads(f, disjoint=False), promote_variables)
+    (loop,) = Loops(Graph(function)).all
+    assert sum(instr.op is ops.STORE for block in loop.blocks for instr in block.instrs) == in_loop
+    for trips, expected in ((0, [1, 2]), (2, [3, 12])):
+        interpret(Module({"k": function}), "k", [p := np.float32([1, 2]), np.float32([0]), trips, 1.0], **ONE_ITEM)
+        assert list(p) == expected

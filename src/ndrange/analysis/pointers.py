@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ndrange.ir import Const, Function, Instr, Undef, Value, ops
+from ndrange.ir import Const, Function, Instr, Type, Undef, Value, ops
 
 WRITERS = frozenset({ops.STORE, ops.COPY, ops.FILL, ops.ATOMIC_STORE, ops.ATOMIC_UPDATE, ops.ATOMIC_CAS})
 READERS = frozenset({ops.LOAD, ops.ATOMIC_LOAD, ops.ATOMIC_UPDATE, ops.ATOMIC_CAS})
@@ -33,6 +33,18 @@ def base_of(pointer: Value) -> Value:
 def addresses(instr: Instr) -> list[Value]:
     """The operands that `instr` accesses memory through."""
     return instr.args[: 2 if instr.op is ops.COPY else 1 if instr.op in ACCESSES or instr.op is ops.FORGET else 0]
+
+
+def accessed_type(access: Instr) -> Type:
+    return access.type if access.op in (ops.LOAD, ops.ATOMIC_LOAD) else access.args[1].type
+
+
+def lie_apart(first: Instr, second: Instr) -> bool:
+    """Whether they are loads or stores of different bytes, by their constant offsets from one pointer."""
+    if not all(access.op in (ops.LOAD, ops.STORE) for access in (first, second)):
+        return False
+    (base, start), (other_base, other_start) = base_and_offset(first.args[0]), base_and_offset(second.args[0])
+    return base is other_base and not -accessed_type(second).size < other_start - start < accessed_type(first).size
 
 
 class Origins:

@@ -37,7 +37,7 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     resident = facts.groups_per_unit or int(_computes(kernel))
     agree = not lowered.callees and barriers_agree(kernel)
     for function in functions:
-        for_gpu.overlap_loads(function)
+        for_gpu.overlap_loads(function, facts)
         has_room = local_bytes + 16 <= _MOST_STATIC_LOCAL_BYTES
         lower_checks(function, lowered.fault_words, leave_together(function, has_room) if function is kernel else None)
     spread.lower_positions([*lowered.callees, *lowered.helpers], facts)

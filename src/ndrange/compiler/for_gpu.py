@@ -47,8 +47,8 @@ def spread(kernel: Function, facts: Facts) -> Spread:
     return Spread(kernel, tile, _swapped(threads, across), across)
 
 
-def overlap_loads(function: Function) -> None:
-    unroll_partly(function, _trips_per_block)
+def overlap_loads(function: Function, facts: Facts) -> None:
+    unroll_partly(function, lambda instrs: _trips_per_block(instrs, facts.many_items))
     simplify(function)
     share_addresses(function)
     speculate_loads(function)
@@ -130,8 +130,11 @@ def spaces_read(instrs: Iterable[Instr]) -> set[Space | None]:
     return {instr.args[0].type.space for instr in instrs if instr.op is ops.LOAD}
 
 
-def _trips_per_block(instrs: list[Instr]) -> int:
-    return 4 if "global" in spaces_read(instrs) or len(instrs) > 48 else 8 if len(instrs) > 12 else 16
+def _trips_per_block(instrs: list[Instr], many_items: bool) -> int:
+    """Many items hide the latency of loads for each other, if they leave each other registers."""
+    if "global" in spaces_read(instrs):
+        return 4 if many_items or len(instrs) > 32 else 8 if len(instrs) > 16 else 16
+    return 4 if len(instrs) > 48 else 8 if len(instrs) > 12 else 16
 
 
 def local_bytes(functions: list[Function]) -> int:

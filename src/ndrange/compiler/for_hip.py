@@ -38,7 +38,7 @@ def kernel_entry(lowered: Lowered, facts: Facts, target: Target) -> tuple[Entry,
     narrow_counters(source)
     simplify(source)
     spread = for_gpu.spread(source, facts)
-    for_gpu.overlap_loads(spread.kernel)
+    for_gpu.overlap_loads(spread.kernel, facts)
     spread.lower_positions(lowered.helpers, facts)
     lowered.kernel = spread.kernel
     kernel, notes = lockstep.synchronize(lowered, spread.threads, facts.sub_group_size, has_lanes, in_step)

@@ -9,7 +9,7 @@ After:   check %i;  check %j;  %a = load %p;  %b = load %q;  %r = sqrt %a
 
 from __future__ import annotations
 
-from ndrange.analysis.pointers import base_of
+from ndrange.analysis.pointers import base_of, lie_apart
 from ndrange.ir import Function, Instr, Value, ops
 from ndrange.ir.nodes import made_by
 from ndrange.passes.lower_reports import details_of
@@ -52,13 +52,14 @@ def _movable(window: list[Instr]) -> list[Instr]:
     late: set[Value] = set()
     passed: set[str] = set()  # the arrays whose checks stay behind, waiting for a load
     behind: set[Value] = set()  # where those arrays start, known once the access that is `awaited` has come
-    wrote = guarded = awaited = False
+    writes: list[Instr] = []  # those that outlive the group
+    guarded = awaited = False
     for instr in window:
         op, is_early = instr.op, late.isdisjoint(instr.args)
         if op is ops.CHECK:
             array, is_index = instr.attrs["message"], bool(indices := _indices(instr))
             # Later checks may count on what this one proves, so it stays behind only if that is about late values.
-            if wrote or not ((is_early and not passed) or (is_index and (is_early or late.issuperset(indices)))):
+            if writes or not ((is_early and not passed) or (is_index and (is_early or late.issuperset(indices)))):
                 break
             if is_early and array in passed:
                 break
@@ -67,13 +68,14 @@ def _movable(window: list[Instr]) -> list[Instr]:
             else:
                 passed.add(array)
         elif op is ops.LOAD and instr.removable:
-            may_pass = instr.args[0].type.space in ("global", "constant") and (not wrote or "unchanging" in instr.attrs)
+            is_undisturbed = "unchanging" in instr.attrs or all(lie_apart(write, instr) for write in writes)
+            may_pass = instr.args[0].type.space in ("global", "constant") and is_undisturbed
             # A load with no check of its own may be relying on one that stays behind, for the same array.
             is_safe = guarded or not passed or not (awaited or base_of(instr.args[0]) in behind)
             if is_early and may_pass and is_safe and len(loads) < _MOST_LOADS:
                 loads.append(instr)
         elif op in (ops.STORE, ops.ATOMIC_UPDATE) and instr.attrs.get("order", "relaxed") == "relaxed":
-            wrote |= not _is_temporary(instr.args[0])
+            writes += [] if _is_temporary(instr.args[0]) else [instr]
         elif not op.pure:
             break
         if not op.pure:

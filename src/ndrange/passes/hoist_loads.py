@@ -1,6 +1,7 @@
 """Lifts loads of a fixed address out of loops. LLVM does this for scalars, but not for masked loads and gathers.
 
-If the loop also stores to that address, as when it sums into memory, the value is carried in a register instead.
+If the loop also stores to that address, as when it sums into memory, the value is carried in a register, and stored
+once at the end.
 
 Before:  while i < n: total += a[k] * b[i]
 After:   if i < n: x = a[k]
@@ -9,27 +10,29 @@ After:   if i < n: x = a[k]
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from ndrange.analysis.loops import Loop, Loops
-from ndrange.analysis.pointers import WRITERS, Origins
-from ndrange.ir import TRUE, Block, Builder, Function, Instr, Param, Value, Variable, make, ops
+from ndrange.analysis.pointers import ACCESSES, WRITERS, Origins, addresses, lie_apart
+from ndrange.ir import TRUE, Block, Builder, Edge, Function, Instr, Op, Param, Value, Variable, make, ops
 from ndrange.ir.graph import Graph
 from ndrange.ir.nodes import made_by
 
 
 def hoist_loads(function: Function, disjoint: bool) -> bool:
     """Works on innermost loops. `disjoint` is the launch's fact. Leaves allocas; returns whether it did."""
-    loops, changed = Loops(Graph(function)), False
+    loops = Loops(Graph(function))
     candidates = [loop for loop in loops.all if not loop.children and len(loop.entries) == 1]
-    origins = Origins(function) if candidates else None
-    for loop in candidates:
-        assert origins is not None
-        changed |= _Hoister(function, loop, origins, disjoint).run()
-    return changed
+    if not candidates or not loops.reducible:
+        return False
+    origins = Origins(function)
+    changes = [_Hoister(function, loops.graph, loop, origins, disjoint).run() for loop in candidates]
+    return any(changes)
 
 
 class _Hoister:
-    def __init__(self, function: Function, loop: Loop, origins: Origins, disjoint: bool) -> None:
-        self.function, self.loop = function, loop
+    def __init__(self, function: Function, graph: Graph, loop: Loop, origins: Origins, disjoint: bool) -> None:
+        self.function, self.graph, self.loop = function, graph, loop
         self.origins, self.disjoint = origins, disjoint
         self.inside = set(loop.values())
         self.instrs = [instr for block in loop.blocks for instr in block.instrs]
@@ -41,46 +44,53 @@ class _Hoister:
             for i in self.instrs
         ):
             return False
-        test, first = self._first_loads()
-        loads = [i for i in first if i.op is ops.LOAD and self.loop.is_fixed(i.args[0]) and self._is_undisturbed(i)]
-        if loads:
-            checks = [instr for instr in first[: first.index(loads[-1])] if instr.op is ops.CHECK]
-            self._hoist(test, checks, list({(load.args[0], load.type): load for load in loads}.values()))
-        return bool(loads)
+        guard, sure = self._first_trip()
+        fixed = (i for i in sure if i.op is ops.LOAD and self.loop.is_fixed(i.args[0]))
+        loads = [load for load in fixed if not self._is_disturbed(load, WRITERS)]
+        if not loads:
+            return False
+        checks = [instr for instr in sure[: sure.index(loads[-1])] if instr.op is ops.CHECK]
+        loads = list({(load.args[0], load.type): load for load in loads}.values())
+        self._hoist(guard, checks, loads, [load for load in loads if self._can_store_late(load, sure, checks)])
+        return True
 
-    def _first_loads(self) -> tuple[tuple[Value, bool], list[Instr]]:
-        """The loads and fixed checks that the first trip surely makes, if the header's test comes out as given."""
-        header = self.loop.header
-        loads, goes_on = self._loads_before_check(header)
+    def _first_trip(self) -> tuple[tuple[Value, bool], list[Instr]]:
+        """What the first trip surely runs, if the header's test comes out as given."""
+        header, blocks = self.loop.header, list(self.loop.blocks)
         inner = [target for target in header.successors if target in self.loop.blocks]
-        if (
-            any(self.loop.is_fixed(load.args[0]) for load in loads)
-            or not goes_on
-            or len(inner) != 1
-            or header.terminator.op is not ops.BRANCH
-            or inner[0] is header
-        ):
-            return (TRUE, True), loads
-        if not all(instr.op.pure for instr in header.instrs[:-1]):
-            return (TRUE, True), []
-        return (header.terminator.args[0], inner[0] is header.successors[0]), self._loads_before_check(inner[0])[0]
+        only_tests = all(instr.op.pure for instr in header.instrs[:-1]) and header.terminator.op is ops.BRANCH
+        if only_tests and len(inner) == 1 and inner[0] is not header:
+            return (header.terminator.args[0], inner[0] is header.successors[0]), self._until_doubt(blocks[1:])
+        return (TRUE, True), self._until_doubt(blocks)
 
-    def _loads_before_check(self, block: Block) -> tuple[list[Instr], bool]:
-        loads: list[Instr] = []
-        for instr in block.instrs:
-            if instr.op is ops.CHECK and not all(map(self.loop.is_fixed, instr.args)):
-                return loads, False
-            if instr.op in (ops.LOAD, ops.CHECK):
-                loads.append(instr)
-        return loads, True
+    def _until_doubt(self, blocks: list[Block]) -> list[Instr]:
+        """Those of the blocks on every path around the loop, up to a way out or a check that cannot move."""
+        sure: list[Instr] = []
+        for block in blocks:
+            is_sure = all(self.graph.dominates(block, latch) for latch, _ in self.loop.back_edges)
+            for instr in block.instrs:
+                if instr.op is ops.CHECK and not (is_sure and all(map(self.loop.is_fixed, instr.args))):
+                    return sure
+                sure += [instr] * is_sure
+            if not all(target in self.loop.blocks for target in block.successors):
+                break
+        return sure
+
+    def _can_store_late(self, load: Instr, sure: list[Instr], checks: list[Instr]) -> bool:
+        """Only a place that is stored to anyway may be, and a fault must find it up to date."""
+        is_stored = any(instr.op is ops.STORE and self._is_same_place(instr, load) for instr in sure)
+        may_fault = any(instr.op is ops.CHECK and instr not in checks for instr in self.instrs)
+        return is_stored and not may_fault and not self._is_disturbed(load, ACCESSES)
 
     def _is_same_place(self, instr: Instr, load: Instr) -> bool:
         type = instr.type if instr.op is ops.LOAD else instr.args[1].type if instr.op is ops.STORE else None
         return type is load.type and instr.args[0] is load.args[0]
 
-    def _is_undisturbed(self, load: Instr) -> bool:
-        writers = (instr for instr in self.instrs if instr.op in WRITERS and not self._is_same_place(instr, load))
-        return not any(self._may_overlap(writer.args[0], load.args[0]) for writer in writers)
+    def _is_disturbed(self, load: Instr, kinds: Container[Op]) -> bool:
+        others = (
+            i for i in self.instrs if i.op in kinds and not self._is_same_place(i, load) and not lie_apart(i, load)
+        )
+        return any(self._may_overlap(pointer, load.args[0]) for other in others for pointer in addresses(other))
 
     def _may_overlap(self, first: Value, second: Value) -> bool:
         def is_own_object(origin: Value) -> bool:
@@ -95,7 +105,7 @@ class _Hoister:
 
         return any(may_be_same(a, b) for a in self.origins.of(first) for b in self.origins.of(second))
 
-    def _hoist(self, guard: tuple[Value, bool], checks: list[Instr], loads: list[Instr]) -> None:
+    def _hoist(self, guard: tuple[Value, bool], checks: list[Instr], loads: list[Instr], late: list[Instr]) -> None:
         entry, header = self.loop.entries[0][1], self.loop.header
         builder = Builder(self.function)
         start, fetch, enter = (builder.new_block() for _ in range(3))
@@ -104,32 +114,56 @@ class _Hoister:
         def early(value: Value) -> Value:
             if value in self.inside and value not in first_trip:
                 assert isinstance(value, Instr)
-                builder.location = value.location
-                first_trip[value] = builder.emit(value.op, *map(early, value.args), type=value.type, **value.attrs)
+                args, builder.location = list(map(early, value.args)), value.location
+                first_trip[value] = builder.emit(value.op, *args, type=value.type, **value.attrs)
             return first_trip.get(value, value)
 
         builder.block = start
-        builder.branch(early(guard[0]), *((fetch, enter) if guard[1] else (enter, fetch)))
+        slots = {load: builder.emit(ops.ALLOCA, size=load.type.size, align=load.type.size) for load in loads}
+        for slot in slots.values():
+            builder.emit(ops.FORGET, slot)
+        stores = [(early(load.args[0]), slots[load], load) for load in late]
+        runs = early(guard[0]) if guard[1] else builder.emit(ops.XOR, early(guard[0]), TRUE)
+        builder.branch(runs, fetch, enter)
         builder.block = fetch
         for check in checks:
             args = list(map(early, check.args))
             fetch.instrs.append(make(ops.CHECK, *args, location=check.location, **check.attrs))
             check.args = [TRUE, *check.args[1:]]
-        for load in loads:
-            slot = make(ops.ALLOCA, size=load.type.size, align=load.type.size)
-            start.instrs[:0] = [slot, make(ops.FORGET, slot)]
+        for load, slot in slots.items():
             builder.emit(ops.STORE, slot, early(load), align=load.type.size)
-            self._redirect(load, slot)
+            self._redirect(load, slot, keeps_stores=load not in late)
         builder.jump(enter)
         builder.block = enter
         builder.jump(header, *entry.args)
         entry.block, entry.args = start, []
+        for block in self.loop.blocks if late else ():
+            block.terminator.edges = [
+                edge if edge.block in self.loop.blocks else _storing_first(builder, edge, runs, stores)
+                for edge in block.terminator.edges
+            ]
 
-    def _redirect(self, load: Instr, slot: Instr) -> None:
+    def _redirect(self, load: Instr, slot: Instr, keeps_stores: bool) -> None:
         accesses = {instr for instr in self.instrs if self._is_same_place(instr, load)}
         for block in self.loop.blocks:
             for position, instr in reversed(list(enumerate(block.instrs))):
-                if instr in accesses and instr.op is ops.STORE:
+                if instr in accesses and instr.op is ops.STORE and keeps_stores:
                     block.instrs.insert(position, make(ops.STORE, slot, instr.args[1], align=load.type.size))
                 elif instr in accesses:
-                    instr.args = [slot]
+                    instr.args = [slot, *instr.args[1:]]
+
+
+def _storing_first(builder: Builder, edge: Edge, ran: Value, stores: list[tuple[Value, Instr, Instr]]) -> Edge:
+    """Each of `stores` is an address, the slot that stands in for it, and a load from it."""
+    test, write, onward = (builder.new_block() for _ in range(3))
+    builder.block = test
+    builder.branch(ran, write, onward)
+    builder.block = write
+    for pointer, slot, load in stores:
+        builder.location = load.location
+        value = builder.emit(ops.LOAD, slot, type=load.type, align=load.type.size)
+        builder.emit(ops.STORE, pointer, value, align=load.attrs["align"])
+    builder.jump(onward)
+    builder.block = onward
+    builder.emit(ops.JUMP).edges = [edge]  # the same object, since it may be the entry of another loop
+    return Edge(test)

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from ndrange.analysis.pointers import accessed_type
 from ndrange.analysis.shapes import VARYING, Shape, equal_run
 from ndrange.analysis.uniformity import Uniformity
-from ndrange.ir import I1, Const, Instr, Type, Value, ops
+from ndrange.ir import I1, Const, Instr, Value, ops
 from ndrange.ir.nodes import made_by
 
 _WIDEST_WINDOW = 4  # elements fetched per lane; beyond that a gather is no slower
@@ -30,8 +31,10 @@ class Windows(NamedTuple):
         return self.span <= self.segment
 
 
-def accessed_type(access: Instr) -> Type:
-    return access.type if access.op in (ops.LOAD, ops.ATOMIC_LOAD) else access.args[1].type
+def shared_run(address: Shape, width: int) -> int:
+    """How many neighbouring lanes have one address, if they are enough to make one access for all; else 0."""
+    run = equal_run(address) if address.level != VARYING else 0
+    return run if run >= min(_SHORTEST_SEGMENT, width, len(address.pattern)) else 0
 
 
 def windows_of(access: Instr, shapes: Uniformity, width: int, offsets: tuple[int, ...] = (0,)) -> Windows | None:

@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from ndrange.analysis.pointers import base_and_offset
+from ndrange.analysis.pointers import accessed_type, base_and_offset
 from ndrange.analysis.shapes import VARYING
 from ndrange.analysis.structure import Node
 from ndrange.analysis.uniformity import Uniformity
-from ndrange.backends.simd.addressing import Windows, accessed_type, windows_of
+from ndrange.backends.simd.addressing import Windows, shared_run, windows_of
 from ndrange.ir import Instr, ops
 
 BLOCK = 4  # the neighbours that a lane can fetch at once, wherever they are
@@ -72,6 +72,8 @@ def find_bundles(nodes: Sequence[Node], shapes: Uniformity, width: int) -> dict[
 
 def _gains_from_company(access: Instr, shapes: Uniformity, width: int) -> bool:
     if access.attrs.get("volatile") or accessed_type(access).kind == "pointer" or shapes[access.args[0]].uniform:
+        return False
+    if access.op is ops.STORE and shared_run(shapes[access.args[0]], width):
         return False
     alone = windows_of(access, shapes, width)
     return not (alone and alone.dense) and (access.op is ops.STORE or shapes[access].level == VARYING)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ndrange.analysis.pointers import accessed_type
 from ndrange.analysis.shapes import VARYING
 from ndrange.analysis.structure import If, Loop, Node, Retire, descendants, has_barrier
 from ndrange.analysis.uniformity import Uniformity
 from ndrange.backends.llvm.cpu import Machine
 from ndrange.backends.simd import effects
-from ndrange.backends.simd.addressing import accessed_type, windows_of
+from ndrange.backends.simd.addressing import shared_run, windows_of
 from ndrange.backends.simd.bundles import BLOCK, Bundle, find_bundles
 from ndrange.backends.simd.gang import COSTLY
 from ndrange.backends.simd.phases import deferrable, operands, results, strides_in
@@ -118,6 +119,8 @@ class Estimate:
         name, kind = ("load", "gather") if access.op is ops.LOAD else ("store", "scatter")
         if address.uniform:
             return _MEMORY
+        if access.op is ops.STORE and (run := shared_run(address, self.machine.width)):
+            return (_MEMORY + _SIMPLE) * lanes / run
         if windows := bundle.windows(self.shapes, self.machine.width):
             if address.level == VARYING:
                 self.notes.append((access.location, f"this {name} is a {kind} only where its lanes are not neighbours"))

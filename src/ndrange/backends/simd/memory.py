@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import reduce
 
+from ndrange.analysis.pointers import accessed_type
 from ndrange.analysis.shapes import VARYING
 from ndrange.backends.llvm.scalar import INVARIANT, aligned
 from ndrange.backends.llvm.writer import LIKELY, Operand, integer, integers, suffix, vector_of, zero
-from ndrange.backends.simd.addressing import Windows, accessed_type
+from ndrange.backends.simd.addressing import Windows, shared_run
 from ndrange.backends.simd.bundles import BLOCK, Bundle
 from ndrange.backends.simd.effects import lane_by_lane
 from ndrange.backends.simd.gang import Cell, Gang, Mask
@@ -47,9 +49,8 @@ class _Access:
             return [
                 [self._load_one(gang.leader(self.pointer, at), at, run, self.mask) for at in range(0, gang.lanes, run)]
             ]
-        if shape.uniform:
-            stored = gang.reader(self.first.args[1])(gang.first_lane(gang.bits(self.mask)))
-            w.store(stored, gang.scalar(self.pointer), self.align, bool(self.first.attrs.get("volatile")))
+        if not self.loads and (run := shared_run(shape, gang.width)):
+            self._store_once_per(run)
             return ()
         if self.first.attrs.get("volatile") and not self.in_scratch:
             return self._lane_by_lane()
@@ -64,6 +65,15 @@ class _Access:
             holds, firsts = indexed.follows(windows, self.size, self.mask)
             return self._either(holds, lambda: self._through(windows, firsts), self._scattered)
         return self._scattered()
+
+    def _store_once_per(self, run: int) -> None:
+        w, gang = self.writer, self.gang
+        read, active = gang.reader(self.first.args[1]), gang.bits(self.mask)
+        for first in range(0, gang.lanes, run):
+            own = w.binary("and", active, (1 << run) - 1 << first)
+            with w.when(w.compare("icmp ne", own, 0)) if run < gang.lanes else nullcontext():
+                pointer = gang.leader(self.pointer, first)
+                w.store(read(gang.first_lane(own)), pointer, self.align, bool(self.first.attrs.get("volatile")))
 
     def _either(self, test: Operand, usual: Callable[[], Loaded], otherwise: Callable[[], Loaded]) -> Loaded:
         w, end, types = self.writer, self.writer.fresh(), self.gang.part_types(self.first) if self.loads else ()

@@ -103,6 +103,17 @@ def divide_roughly(a: Any, b: Any) -> Any:
     return op("fdiv", a, b, fast=True) if has_feature("approx") else a / b
 
 
+def divide_closely(a: Any, b: Any) -> Any:
+    """Nearly always the rounded quotient, for a finite `a` and a positive `b` of moderate size. A GPU's own division
+    branches for the other cases, which keeps neighbouring calls from overlapping.
+    """
+    if not (is_single(a) and has_feature("approx")):
+        return a / b
+    inverse = op("fdiv", like(b, 1), b, fast=True)
+    rough = a * inverse
+    return fma(fma(-rough, b, a), inverse, rough)
+
+
 def power_of_two(exponent: Any, x: Any) -> Any:
     """`2 ** exponent` in the type of `x`, for an integer within the normal range."""
     format = format_of(x)

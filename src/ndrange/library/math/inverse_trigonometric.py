@@ -5,7 +5,18 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ndrange.library.math.base import at_least, at_most, bits_of, copysign, fma, like, polynomial, sqrt, widens_half
+from ndrange.library.math.base import (
+    at_least,
+    at_most,
+    bits_of,
+    copysign,
+    divide_closely,
+    fma,
+    like,
+    polynomial,
+    sqrt,
+    widens_half,
+)
 from ndrange.library.math.coefficients import ASIN, ATAN
 
 
@@ -34,7 +45,7 @@ def _folded_asin(half_turn: float, x: Any) -> Any:
 
 
 def _atan(half_turn: float, x: Any) -> Any:
-    angle = _small_atan(half_turn, at_most(abs(x), 1.0) / at_least(abs(x), 1.0))
+    angle = _small_atan(half_turn, divide_closely(at_most(abs(x), 1.0), at_most(at_least(abs(x), 1.0), 2.0**60)))
     return copysign(half_turn / 2 - angle if abs(x) > 1 else angle, x)
 
 
