@@ -1,11 +1,18 @@
+import dataclasses
+import importlib
 import os
+import signal
 import stat
 import threading
+import time
 
+import platformdirs
 import pytest
 
 import ndrange as nd
 from ndrange.compiler import cache
+from ndrange.compiler.artifacts import Facts
+from ndrange.compiler.targets import parse_target
 
 
 @pytest.fixture
@@ -34,10 +41,24 @@ def test_a_damaged_entry_is_rebuilt(folder, damage):
     assert [cache.remember(lambda value=value: value, "key") for value in ("new", "newer")] == ["new", "new"]
 
 
-def test_an_entry_that_others_could_write_is_ignored(folder):
-    cache.remember(lambda: "old", "key")
-    entries(folder)[0].chmod(0o666)
-    assert cache.remember(lambda: "new", "key") == "new"
+@pytest.mark.parametrize("place", ["a", "a/a1.ndrange"])
+@pytest.mark.parametrize("mode", [0o720, 0o702])
+def test_what_others_could_write_is_ignored(folder, place, mode):
+    cache.store("a1", "planted")
+    (folder / place).chmod(mode)
+    assert cache.load("a1") is None
+
+
+@pytest.mark.parametrize("place", ["a", "a/a1.ndrange"])
+def test_what_belongs_to_another_user_is_ignored(folder, monkeypatch, place):
+    def fstat(descriptor, real=os.fstat):
+        status = real(descriptor)
+        is_theirs = os.path.samestat(status, (folder / place).stat())
+        return os.stat_result((*status[:4], status.st_uid + is_theirs, *status[5:]))
+
+    cache.store("a1", "planted")
+    monkeypatch.setattr(os, "fstat", fstat)
+    assert cache.load("a1") is None
 
 
 def test_an_entry_serves_only_its_own_key(folder):
@@ -49,6 +70,65 @@ def test_an_entry_serves_only_its_own_key(folder):
 def test_a_cache_that_cannot_be_written_is_harmless(folder):
     folder.write_text("a file is in the way")
     assert [cache.remember(lambda n=n: n, "key") for n in (1, 2)] == [1, 2]
+
+
+def test_a_user_without_a_home_has_no_cache(monkeypatch):
+    def refuse(*arguments, **keywords):
+        raise RuntimeError("could not determine the home directory")
+
+    monkeypatch.delenv("NDRANGE_CACHE_DIR")
+    monkeypatch.setattr(platformdirs, "user_cache_dir", refuse)
+    assert [cache.remember(lambda n=n: n, "key") for n in (1, 2)] == [1, 2]
+
+
+def test_a_full_disk_and_a_kill_in_mid_write_spoil_nothing(folder, run_script, monkeypatch):
+    monkeypatch.setenv("NDRANGE_CACHE_MEGABYTES", "1")
+    cache.store("a1", "old")
+    result = run_script("""
+        import os, resource, signal
+        from ndrange.compiler import cache
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+        cache.store("a1", bytes(40_000))
+        print(os.listdir(os.path.join(cache.directory(), "a")), flush=True)
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        cache.store("a1", bytes(40_000))
+    """)
+    assert (result.stdout, result.returncode) == ("['a1.ndrange']\n", -signal.SIGXFSZ)
+    [torn] = [path for path in entries(folder) if path.stat().st_size == 30_000]
+    os.utime(torn, (0, 0))
+    assert cache.load("a1") == "old"
+    cache.store("a2", bytes(40_000))
+    assert sorted(path.stem for path in entries(folder)) == ["a1", "a2"]
+
+
+def test_many_small_entries_keep_to_the_limit_on_disk(folder, monkeypatch):
+    monkeypatch.setenv("NDRANGE_CACHE_MEGABYTES", "1")
+    for number in range(600):
+        cache.remember(lambda: "small", number)
+    assert 200 < len(entries(folder)) <= 256
+
+
+def test_another_processor_gets_code_of_its_own(folder):
+    unit = nd.Program.from_source("kernel void k(global float *x) { x[get_global_id(0)] *= 3; }").unit
+    targets = [parse_target(name) for name in ("cpu:avx2", "cpu:sse4", "cuda:sm_80", "cuda:sm_90")]
+    targets.append(dataclasses.replace(targets[0], features=targets[0].features + ",+avx512f"))
+    codes = [unit.compile("k", target, Facts()).code for target in targets * 2]
+    assert len(set(codes)) == len(targets)
+
+
+def test_the_launcher_is_built_at_the_lowest_priority_and_holds_up_no_exit(folder, monkeypatch):
+    prebuild = importlib.import_module("ndrange.runtime.launcher.prebuild")
+    monkeypatch.setattr(prebuild, "SECONDS_AT_EXIT", 0)
+    child = prebuild._start()
+    while os.getpriority(os.PRIO_PROCESS, child.pid) != 19:
+        assert child.poll() is None
+        time.sleep(0.001)
+    prebuild._finish(child)
+    assert child.returncode == -signal.SIGKILL
+    monkeypatch.setenv("NDRANGE_CACHE_DIR", os.devnull)
+    assert prebuild._start() is None
 
 
 def test_the_least_recently_used_go_first_and_only_ours(folder, monkeypatch):

@@ -11,9 +11,10 @@ import functools
 import hashlib
 import os
 import pickle
+import re
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,22 +24,29 @@ T = TypeVar("T")
 DEFAULT_MEGABYTES = 256
 _FOLDERS = 16  # named by a key's first hexadecimal digit
 _SUFFIX = ".ndrange"
+_BLOCK_BYTES = 4096  # in which disks count
+# Listing a full folder takes as long as a small compile, so it is done by lot: on average so many times while a share
+# is written. A trim leaves one part in `_SLACK` free, which the next all but surely comes in time to keep.
+_TRIMS_PER_SHARE, _SLACK = 256, 16
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
 def directory() -> str:
     if chosen := os.environ.get("NDRANGE_CACHE_DIR"):
-        return chosen
+        return os.path.expanduser(chosen)
     import platformdirs
 
-    return platformdirs.user_cache_dir("ndrange", appauthor=False)
+    try:
+        return platformdirs.user_cache_dir("ndrange", appauthor=False)
+    except RuntimeError as error:  # the user has no home, as in some containers
+        raise FileNotFoundError(str(error)) from None
 
 
 def size_limit() -> int:
     megabytes = os.environ.get("NDRANGE_CACHE_MEGABYTES") or str(DEFAULT_MEGABYTES)
-    if not megabytes.isdecimal():
-        raise ValueError(f"NDRANGE_CACHE_MEGABYTES must be a whole number, not {megabytes!r}")
+    if not re.fullmatch("[0-9]{1,9}", megabytes):
+        raise ValueError(f"NDRANGE_CACHE_MEGABYTES must be a whole number of up to nine digits, not {megabytes!r}")
     return int(megabytes) << 20
 
 
@@ -53,10 +61,11 @@ def file_digest(path: str) -> bytes | None:
 
 @functools.cache
 def fingerprint() -> str:
-    """Stands for the compiler: our sources and headers, and the versions of what they run on."""
+    """Stands for the compiler: our sources and headers, the versions of what they run on, and the architecture."""
     import llvmlite
 
-    digest = hashlib.sha256(f"{sys.version_info[:2]} {np.__version__} {llvmlite.__version__}".encode())
+    versions = sys.version_info[:2], np.__version__, llvmlite.__version__, os.uname().machine
+    digest = hashlib.sha256(repr(versions).encode())
     for folder, folders, files in os.walk(_PACKAGE):
         folders[:] = sorted(set(folders) - {"__pycache__"})
         for name in sorted(files):
@@ -71,37 +80,27 @@ def make_key(*parts: object) -> str:
 
 def load(key: str) -> Any:
     """The value stored under `key`, or None."""
-    path = _path(key)
     try:
-        with open(path, "rb", buffering=0, opener=_open_entry) as file:
-            if not _is_trusted(os.fstat(file.fileno())):
-                return None
+        with _folder(key) as folder, open(key + _SUFFIX, "rb", buffering=0, opener=_opener(folder)) as file:
+            _require_trusted(file.fileno())
             content = file.read()
+            with contextlib.suppress(OSError):
+                os.utime(file.fileno())  # the least recently used go first
     except OSError:
         return None
     checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-    if checksum != _checksum(key, payload):
-        return None
-    with contextlib.suppress(OSError):
-        os.utime(path)  # the least recently used go first
-    return pickle.loads(payload)
+    return pickle.loads(payload) if checksum == _checksum(key, payload) else None
 
 
 def store(key: str, value: object) -> None:
-    path, payload = _path(key), pickle.dumps(value)
-    folder, temporary = os.path.dirname(path), f"{path}.{os.urandom(8).hex()}{_SUFFIX}"
-    if len(payload) + _CHECKSUM_BYTES > size_limit() // _FOLDERS:
+    payload, share = pickle.dumps(value), size_limit() // _FOLDERS
+    size, room = _on_disk(len(payload) + _CHECKSUM_BYTES), share - share // _SLACK
+    if size > room:
         return  # it would push out all others, and then go too
-    try:
-        os.makedirs(directory(), 0o700, exist_ok=True)
-        os.makedirs(folder, 0o700, exist_ok=True)
-        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(_checksum(key, payload) + payload)
-        os.replace(temporary, path)
-        _trim(folder)
-    except OSError:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
+    with contextlib.suppress(OSError), _folder(key, create=True) as folder:
+        _write(folder, key + _SUFFIX, _checksum(key, payload) + payload)
+        if int.from_bytes(os.urandom(8)) % share < size * _TRIMS_PER_SHARE:
+            _trim(folder, room)
 
 
 def remember(build: Callable[[], T], *parts: object) -> T:
@@ -114,38 +113,62 @@ def remember(build: Callable[[], T], *parts: object) -> T:
     return value
 
 
-def _path(key: str) -> str:
-    return os.path.join(directory(), key[0], key + _SUFFIX)
-
-
 def _checksum(key: str, payload: bytes) -> bytes:
     return hashlib.sha256(key.encode() + payload).digest()
 
 
-def _open_entry(path: str, flags: int) -> int:
-    """In a shared cache another user could leave a link to some file of ours, or a pipe that never ends."""
-    folder = os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+@contextlib.contextmanager
+def _folder(key: str, create: bool = False) -> Iterator[int]:
+    """A descriptor, so that nobody can swap the folder once it has been checked."""
+    path = os.path.join(root := directory(), key[0])
+    if create:
+        os.makedirs(root, 0o700, exist_ok=True)
+        os.makedirs(path, 0o700, exist_ok=True)
+    folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        return os.open(os.path.basename(path), flags | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        _require_trusted(folder)  # or another user could move some file of ours into it
+        yield folder
     finally:
         os.close(folder)
 
 
-def _is_trusted(status: os.stat_result) -> bool:
-    return status.st_uid in (os.geteuid(), 0) and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+def _opener(folder: int) -> Callable[[str, int], int]:
+    """It follows no link, and waits for no pipe."""
+    return lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=folder)
 
 
-def _trim(folder: str) -> None:
-    """Remove the oldest entries, and what killed writers left, until the folder is within its share."""
+def _require_trusted(descriptor: int) -> None:
+    status = os.fstat(descriptor)
+    if status.st_uid not in (os.geteuid(), 0) or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise PermissionError("another user could have written it")
+
+
+def _write(folder: int, name: str, content: bytes) -> None:
+    temporary = f"{os.urandom(8).hex()}.{name}"
+    try:
+        with open(temporary, "xb", opener=_opener(folder)) as file:
+            file.write(content)
+        os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary, dir_fd=folder)
+        raise
+
+
+def _on_disk(nbytes: int) -> int:
+    return -(-nbytes // _BLOCK_BYTES) * _BLOCK_BYTES
+
+
+def _trim(folder: int, room: int) -> None:
+    """Remove the oldest entries, and what killed writers left, until the rest fit in `room`."""
     entries = []
-    with os.scandir(folder) as listing:
-        for entry in listing:
-            if entry.name.endswith(_SUFFIX):
-                with contextlib.suppress(FileNotFoundError):
-                    entries.append((entry.stat().st_mtime_ns, entry.stat().st_size, entry.path))
-    room = size_limit() // _FOLDERS
-    for _, size, path in sorted(entries, reverse=True):
+    for name in os.listdir(folder):
+        if name.endswith(_SUFFIX):
+            with contextlib.suppress(FileNotFoundError):
+                status = os.stat(name, dir_fd=folder, follow_symlinks=False)
+                entries.append((status.st_mtime_ns, _on_disk(status.st_size), name))
+    for _, size, name in sorted(entries, reverse=True):
         room -= size
         if room < 0:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(path)
+            with contextlib.suppress(OSError):
+                os.unlink(name, dir_fd=folder)

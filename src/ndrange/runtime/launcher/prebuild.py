@@ -1,6 +1,7 @@
 """Compiles the launcher's native code into an empty cache in another process, while launches take the Python path.
 
 It would otherwise stall one launch, most likely in somebody's timing loop. A thread would not help: it needs the GIL.
+The process has the lowest priority, so that it takes no core from the kernels.
 """
 
 from __future__ import annotations
@@ -13,9 +14,10 @@ from typing import Any
 from ndrange.compiler import cache
 
 PATIENCE = 256  # launches; a program that makes more in so short a time is better served by compiling at once
+SECONDS_AT_EXIT = 3.0  # on a busy machine it may get no time at all; what it has finished by then is kept
 
 _KEY = "the runtime's native code"
-_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import build; build()"
+_PROGRAM = f"import os, sys; os.nice(19); sys.path[:] = sys.argv[1:]; from {__name__} import build; build()"
 
 
 def build() -> None:
@@ -35,7 +37,10 @@ def _start() -> Any:
     from ndrange.compiler.targets import host_target
 
     is_plain = os.path.basename(sys.executable or "").startswith("python") and not getattr(sys, "frozen", False)
-    if cache.load(cache.make_key(_KEY, host_target())) or not is_plain:
+    if cache.load(key := cache.make_key(_KEY, host_target())) or not is_plain:
+        return None
+    cache.store(key, False)
+    if cache.load(key) is None:  # the cache keeps nothing
         return None
     from subprocess import DEVNULL, Popen
 
@@ -45,8 +50,18 @@ def _start() -> Any:
         )
     except OSError:
         return None
-    atexit.register(child.wait)
+    atexit.register(_finish, child)
     return child
+
+
+def _finish(child: Any) -> None:
+    from subprocess import TimeoutExpired
+
+    try:
+        child.wait(SECONDS_AT_EXIT)
+    except TimeoutExpired:
+        child.kill()
+        child.wait()
 
 
 class Prebuild:
