@@ -159,3 +159,19 @@ def test_each_kind_of_launch_passes_the_block_that_the_code_object_describes(moc
 def test_a_program_is_handed_out_as_one_module(mock):
     program = nd.Program.from_source("kernel void a() {} kernel void b() {}", language="opencl")
     assert list(mock.kept[program.native_handle_on("hip")]) == ["nd_a", "nd_b"]
+
+
+def test_rows_that_the_driver_refuses_are_copied_one_by_one(mock):
+    mock.copy_rows = lambda request, stream: hip.CONSTANTS["invalid_value"]
+    host = np.arange(100, dtype=np.int32).reshape(4, 25)
+    with nd.Queue("hip") as queue:
+        assert nd.asarray(host, queue=queue)[1:, 3:23].numpy().tolist() == host[1:, 3:23].tolist()
+
+
+def test_shared_memory_is_pinned_where_managed_memory_is_not_safe_to_touch(mock, monkeypatch):
+    monkeypatch.setitem(LIMITS, "concurrent_managed_access", 0)
+    freed, mock.allocate_shared = [], None
+    mock.free_host = freed.append
+    (device,) = devices.backend_devices("hip")
+    device.adapter.free(address := device.adapter.allocate(64, "shared"), "shared")
+    assert freed == [address]

@@ -8,8 +8,8 @@ import pytest
 from hip.headers import assert_holds, takes
 
 from ndrange.adapters import hip
-from ndrange.adapters.gpu.adapter import ROWS
 from ndrange.adapters.gpu.driver import PARAMETERS
+from ndrange.adapters.gpu.stream import ROWS
 from ndrange.adapters.protocol import Advice
 
 ROOT = Path(os.environ.get("ROCM_PATH") or "/usr")
@@ -45,6 +45,7 @@ NAMES = {
     "memory_unified": "hipMemoryTypeUnified",
     "copy_anywhere": "hipMemcpyDefault",
     "host_device": "hipCpuDeviceId",
+    "invalid_value": "hipErrorInvalidValue",
     "out_of_memory": "hipErrorOutOfMemory",
     "not_found": "hipErrorNotFound",
     "not_ready": "hipErrorNotReady",

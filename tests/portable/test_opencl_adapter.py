@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import ndrange as nd
-from ndrange.adapters.opencl import driver, function
+from ndrange.adapters.opencl import driver, function, stream
 
 DEVICES = [device for device in nd.devices() if device.backend == "opencl"]
 OLDEST = "il,usm,fine_svm,generic,memory_model,program_variables"
@@ -87,6 +87,24 @@ def test_a_slow_driver_builds_once(device, monkeypatch):
         nd.Program.from_source(source).kernel("twice")(x, global_size=4, queue=nd.Queue(device))
         monkeypatch.setattr(function, "_from_code", None)
     assert x.tolist() == [0, 4, 8, 12]
+
+
+@on("Intel")
+def test_a_kept_binary_that_the_driver_refuses_is_built_anew(device, monkeypatch):
+    source, x = "kernel void thrice(global int *x) { x[get_global_id(0)] *= 3; }", np.arange(4, dtype=np.int32)
+    monkeypatch.setattr(function, "_binary", lambda device, program: b"of another build")
+    for _ in range(2):
+        nd.Program.from_source(source).kernel("thrice")(x, global_size=4, queue=nd.Queue(device))
+    assert x.tolist() == [0, 9, 18, 27]
+
+
+@on("")
+def test_long_fills_and_copies_go_in_parts(device, monkeypatch):
+    x, y = nd.zeros((2, 100), np.int32, queue=nd.Queue(device))
+    monkeypatch.setattr(stream, "LONGEST_TRANSFER", 64)
+    x.queue.fill(x[1:-1], 0x01020304)
+    x.queue.copy(y, x)
+    assert y.numpy().tolist() == [0] + [0x01020304] * 98 + [0]
 
 
 @on("")

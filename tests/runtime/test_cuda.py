@@ -64,6 +64,17 @@ def test_a_gpu_fault_is_reported_as_such(run_script):
     assert "DeviceError: a kernel faulted on the GPU" in result.stderr.splitlines()[-1]
 
 
+def test_private_arrays_past_the_limit_are_refused():
+    @nd.kernel
+    def deep(out):
+        table = nd.private_array(200_000, np.int32)
+        table[out[0]] = 1
+        out[0] = table[out[1]]
+
+    with pytest.raises(nd.UnsupportedError, match="bytes of private memory"):
+        deep(np.zeros(2, np.int32), global_size=1, queue=nd.Queue("cuda"))
+
+
 def test_a_forked_child_is_refused(run_script):
     source = """
         import os

@@ -1,11 +1,13 @@
 import dataclasses
+import os
 
 import pytest
 
 import ndrange as nd
-from ndrange.adapters import cuda
-from ndrange.adapters.cpu import machine
+from ndrange.adapters import cuda, machine
 from ndrange.adapters.gpu import driver
+from ndrange.compiler.artifacts import Facts
+from ndrange.compiler.targets import CUDA_CHIPS, parse_target
 from ndrange.runtime.selector import Selector
 
 
@@ -57,21 +59,90 @@ def test_selector_picks_sub_devices(run_script, text, names):
     assert result.stdout == names + "\n", result.stderr
 
 
-def test_container_quotas(tmp_path):
-    files = {
-        "cpu.max": "max 100000",
-        "pod/cpu.max": "250000 100000",
-        "pod/job/cpu.max": "800000 100000",
-        "cpu,cpuacct/cpu.cfs_quota_us": "-1",
-        "cpu,cpuacct/cpu.cfs_period_us": "100000",
-        "cpu,cpuacct/old/cpu.cfs_quota_us": "50000",
-        "cpu,cpuacct/old/cpu.cfs_period_us": "100000",
-    }
-    for name, text in files.items():
+CONTROL_GROUPS = {
+    "cpu.max": "max 100000",
+    "memory.max": "max",
+    "pod/cpu.max": "250000 100000",
+    "pod/memory.max": str(64 << 20),
+    "pod/memory.stat": f"anon {16 << 20}\nfile {40 << 20}\nanon_thp 0",
+    "pod/job/cpu.max": "800000 100000",
+    "cpu/cpu.cfs_quota_us": "450000",
+    "cpu/cpu.cfs_period_us": "100000",
+    "cpu/free/cpu.cfs_quota_us": "-1",
+    "cpu/free/cpu.cfs_period_us": "100000",
+    "cpu/old/cpu.cfs_quota_us": "50000",
+    "cpu/old/cpu.cfs_period_us": "100000",
+    "memory/memory.limit_in_bytes": "9223372036854771712",
+    "memory/old/memory.limit_in_bytes": str(32 << 20),
+    "memory/old/memory.stat": f"rss 0\ntotal_rss_huge 0\ntotal_rss {8 << 20}",
+}
+
+
+@pytest.mark.parametrize(
+    ("memberships", "threads", "memory"),
+    [
+        ("", 6, None),
+        ("0::/\n", 6, None),
+        ("0::/pod/job\n", 3, (64, 48)),
+        ("5:memory:/old\n4:cpuacct,cpu:/old\n0::/\n", 1, (32, 24)),
+        ("4:cpu,cpuacct:/free\n3:cpuset:/old\n", 5, None),
+        (f"9:pids:/{'long' * 1100}\n4:cpu:/docker/a:b\n", 5, None),
+    ],
+    ids=["none", "no limit", "version 2", "version 1", "from above", "path not mounted"],
+)
+def test_a_containers_limits(tmp_path, monkeypatch, memberships, threads, memory):
+    for name, text in {**CONTROL_GROUPS, "memberships": memberships.strip()}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert list(machine.processor_quotas("0::/pod/job\n", tmp_path)) == [3, 8]
-    assert list(machine.processor_quotas("5:memory:/pod\n4:cpu,cpuacct:/old\n", tmp_path)) == [1]
+        (tmp_path / name).write_text(text + "\n" * bool(text))
+    monkeypatch.setattr(machine, "MEMBERSHIPS", str(tmp_path / "memberships"))
+    monkeypatch.setattr(machine, "GROUPS", str(tmp_path))
+    monkeypatch.setattr(machine, "memory_bytes", machine.memory_bytes.__wrapped__)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(6)))
+    monkeypatch.delenv("NDRANGE_NUM_THREADS", raising=False)
+    assert machine.thread_count() == threads
+    if memory is None:
+        assert machine.memory_bytes() == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    else:
+        assert (machine.memory_bytes() >> 20, machine.available_bytes() >> 20) == memory
+
+
+def test_the_affinity_mask_sets_the_threads(run_script):
+    source = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); print(nd.Queue().device.properties)"
+    assert "compute_units=1," in run_script(source, NDRANGE_NUM_THREADS="").stdout
+
+
+def discover_cuda(monkeypatch, version, *capabilities):
+    """Over a driver that tells its version and its devices' compute capabilities, and 1 for all else."""
+
+    def get(self, name, type, *arguments):
+        numbers = [cuda.CONSTANTS["version_major"], cuda.CONSTANTS["version_minor"]]
+        if name == "device_attribute" and arguments[0] in numbers:
+            return divmod(capabilities[arguments[1]], 10)[numbers.index(arguments[0])]
+        return (
+            arguments[0]
+            if name == "device"
+            else {"driver_version": version, "device_count": len(capabilities)}.get(name, 1)
+        )
+
+    methods = {"__init__": lambda *_: None, "call": lambda *_: None, "get": get}
+    facts = {"api": cuda.API, "constants": cuda.CONSTANTS, "functions": {}}
+    monkeypatch.setattr(cuda, "Driver", type("Driver", (), methods | facts))
+    return [(each.properties.index, each.target.processor) for each in cuda.discover()]
+
+
+def test_cuda_lists_what_can_run_our_code(monkeypatch):
+    assert discover_cuda(monkeypatch, 13000, 61, 90, 107, 130) == [(1, "sm_90"), (2, "sm_103"), (3, "sm_121")]
+    with pytest.raises(nd.DeviceError, match=r"older than compute capability 7\.0"):
+        discover_cuda(monkeypatch, 12000, 61)
+    with pytest.raises(nd.DeviceError, match=r"for CUDA 11\.4; 11\.8 is needed"):
+        discover_cuda(monkeypatch, 11040, 80)
+
+
+def test_llvm_knows_each_of_nvidias_chips(capfd):
+    unit = nd.Program.from_source("kernel void k() {}").unit
+    for chip in CUDA_CHIPS:
+        assert f".target sm_{chip}\n".encode() in unit.compile("k", parse_target(f"cuda:sm_{chip}"), Facts()).code
+    assert not capfd.readouterr().err
 
 
 def test_cuda_names_every_driver_function():

@@ -29,8 +29,6 @@ def discover(backend: str) -> list[Adapter]:
     """Load one back end's driver, and no other's."""
     if backend in BACKENDS:
         return list(importlib.import_module(f"{__name__}.{backend}").discover())
-    if backend not in plugins():
-        raise DeviceError("this version of ndrange has no adapter for it")
     try:
         return list(importlib.import_module(plugins()[backend]).discover())
     except DeviceError:

@@ -53,7 +53,8 @@ def set_arguments(kernel: Any, command: Any, epoch: Any, set_value: Any, set_poi
         if is_fresh and value == argument.latest:
             continue
         argument.latest = value
-        if argument.is_pointer and set_pointer != 0:
+        # Null goes as a null buffer: NVIDIA's driver 580 takes a null SVM pointer for an argument that was never set.
+        if argument.is_pointer and set_pointer != 0 and value != 0:
             status = host_call(set_pointer, np.int32, kernel.handle, index, value)
         else:
             status = host_call(set_value, np.int32, kernel.handle, index, argument.size, place)

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from ctypes import c_int
 
-from ndrange.adapters.gpu import adapter
+from ndrange.adapters.gpu.adapter import GpuAdapter, spell_version
 from ndrange.adapters.gpu.driver import Api, Driver
 from ndrange.adapters.protocol import Adapter, Advice
 from ndrange.compiler.artifacts import Target
+from ndrange.compiler.targets import CUDA_CHIPS
+from ndrange.errors import DeviceError
+
+OLDEST_DRIVER = 11080  # the first that reads PTX 7.8
 
 SYMBOLS = {
     "initialize": "cuInit",
@@ -87,6 +91,7 @@ CONSTANTS = {
     "version_minor": 76,
     "managed_memory": 83,
     "concurrent_managed_access": 89,
+    "registered_in_place": 91,
     "cooperative_launch": 95,
     "max_shared_opt_in": 97,
     # CUfunction_attribute
@@ -109,13 +114,16 @@ CONSTANTS = {
     "capture_relaxed": 2,
     "memory_unified": 4,
     "host_device": -1,
+    # Less than the 512 KiB of a thread's local memory, of which the driver needs some.
+    "most_private_bytes": 511 << 10,
     # CUresult
+    "invalid_value": 1,
     "out_of_memory": 2,
     "not_found": 500,
     "not_ready": 600,
 }
 
-FAULTS = frozenset({700, 702, 710, 714, 715, 716, 717, 718, 719})
+FAULTS = frozenset({226, 700, 702, 710, 714, 715, 716, 717, 718, 719})
 
 ADVICE = {
     Advice.READ_MOSTLY: (1, False),
@@ -130,14 +138,28 @@ ADVICE = {
 }
 
 
-def _target(driver: Driver, device: int) -> Target:
+def _capability(driver: Driver, device: int) -> int:
     numbers = (CONSTANTS["version_major"], CONSTANTS["version_minor"])
-    major, minor = (driver.get("device_attribute", c_int, number, device) for number in numbers)
-    return Target("cuda", f"sm_{major}{minor}")
+    major, minor = (int(driver.get("device_attribute", c_int, number, device)) for number in numbers)
+    return 10 * major + minor
+
+
+def _target(driver: Driver, device: int) -> Target:
+    """A chip that is newer than our compiler runs the PTX of an earlier one."""
+    capability = _capability(driver, device)
+    return Target("cuda", f"sm_{max(chip for chip in CUDA_CHIPS if chip <= capability)}")
 
 
 API = Api("cuda", "libcuda.so.1", SYMBOLS, CONSTANTS, FAULTS, _target, "NVIDIA", ADVICE)
 
 
 def discover() -> list[Adapter]:
-    return adapter.discover(API)
+    """What could run no kernel is left out, so that it does not become the default device."""
+    driver = Driver(API)
+    if (version := driver.get("driver_version", c_int)) < OLDEST_DRIVER:
+        raise DeviceError(f"the driver is for CUDA {spell_version(version)}; {spell_version(OLDEST_DRIVER)} is needed")
+    found = [GpuAdapter(driver, index) for index in range(driver.get("device_count", c_int))]
+    usable: list[Adapter] = [each for each in found if _capability(driver, each.handle) >= CUDA_CHIPS[0]]
+    if found and not usable:
+        raise DeviceError(f"{found[0].properties.model} is older than compute capability {CUDA_CHIPS[0] / 10}")
+    return usable

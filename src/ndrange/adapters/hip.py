@@ -108,6 +108,7 @@ CONSTANTS = {
     "copy_anywhere": 4,
     "host_device": -1,
     # hipError_t
+    "invalid_value": 1,
     "out_of_memory": 2,
     "not_found": 500,
     "not_ready": 600,

@@ -121,3 +121,4 @@ class Compiled:
     notes: tuple[Note, ...] = ()
     threads: Size | None = None  # of a GPU's block, where that is not the tile because a thread runs several items
     call: Call = Call()
+    recursive: bool = False  # on the CPU, it may need megabytes of stack

@@ -114,7 +114,8 @@ def _state_machines(lowered: Lowered, facts: Facts, machine: Machine, reason: No
     text = _text(machine, scratch, functions + lowered.helpers, tile, (0, 1, 2), body)
     note = replace(reason, message=f"work-items run one at a time, as state machines, because {reason.message}")
     cost = size * items.items / _CYCLES_PER_NANOSECOND
-    return text, Compiled(b"", _ENTRY, tile, scratch.local_bytes, private, scratch.size, cost, True, notes=(note,))
+    compiled = Compiled(b"", _ENTRY, tile, scratch.local_bytes, private, scratch.size, cost, True, notes=(note,))
+    return text, replace(compiled, recursive=bool(lowered.callees))
 
 
 def _refuse_waiting(function: Function) -> None:

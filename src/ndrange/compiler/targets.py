@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from functools import cache
 from typing import NamedTuple
 
@@ -22,6 +21,10 @@ _ANY_DRIVER = {
     "spirv": Target("spirv", "", features="fma,fp64,generic,exact_division,program_variables,cooperative"),
     "opencl-c": Target("opencl-c", "", features="fma,fp64,exact_division,cooperative"),
 }
+
+# NVIDIA's chips. Earlier ones run a warp's lanes in step, and lack the memory model that atomics need.
+CUDA_CHIPS = (70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121)
+_CUDA_NAMES = {f"sm_{chip}{end}" for chip in CUDA_CHIPS for end in ("", "a" * (chip >= 90), "f" * (chip >= 100))}
 
 
 class AmdChip(NamedTuple):
@@ -69,7 +72,7 @@ def parse_target(text: str) -> Target:
     kind, _, detail = text.partition(":")
     if kind == "cpu" and (not detail or detail in _PORTABLE_CPUS):
         return _PORTABLE_CPUS[detail] if detail else host_target()
-    if kind == "cuda" and re.fullmatch(r"sm_(7[025]|8[06789]|90a?|1(0[013]|10|2[01])[af]?)", detail):
+    if kind == "cuda" and detail in _CUDA_NAMES:
         return Target("cuda", detail)
     if kind == "hip" and detail in AMD_CHIPS:
         return Target("hip", detail)

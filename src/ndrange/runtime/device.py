@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, get_args
 
 from ndrange import adapters
+from ndrange.adapters import machine
 from ndrange.adapters.protocol import Adapter, Advice, MemoryKind
 from ndrange.errors import DeviceError, OutOfMemoryError, UnsupportedError
 from ndrange.runtime import selector
+from ndrange.runtime.options import read_count, read_list
 from ndrange.runtime.resource import Resource, read_handle
 
 if TYPE_CHECKING:
@@ -79,9 +81,9 @@ class Device(Resource):
             raise ValueError(f"`kind` must be 'device', 'host' or 'shared', not {kind!r}")
         if kind not in self.properties.memory_kinds:
             raise UnsupportedError(f"{self} has no {kind} memory")
-        on_host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        on_device = self.properties.memory_bytes
-        most = {"device": on_device, "host": on_host, "shared": on_device + on_host}[kind]
+        on_host, on_device = machine.memory_bytes(), self.properties.memory_bytes
+        on_both = on_host if self.properties.shares_host_memory else on_host + on_device
+        most = {"device": on_device, "host": on_host, "shared": on_both}[kind]
         if nbytes > most:
             raise OutOfMemoryError(f"cannot allocate {nbytes:,} bytes: {self} has {most:,} of {kind} memory")
 
@@ -89,16 +91,14 @@ class Device(Resource):
         """As many devices of `equally` compute units as fit, or one for each of `counts`. They share no unit."""
         if (equally is None) == (counts is None):
             raise TypeError("give `equally` or `counts`")
-        sizes, units = [equally] if counts is None else list(counts), self.properties.compute_units
-        whole = [size for size in sizes if isinstance(size, int) and not isinstance(size, bool)]
-        if len(whole) < len(sizes):
-            raise TypeError(f"compute units are counted in integers, not {sizes}")
+        name, given = ("equally", [equally]) if counts is None else ("counts", read_list(counts, "counts"))
+        sizes, units = [read_count(size, name) for size in given], self.properties.compute_units
         if not self.properties.partitionable:
             raise UnsupportedError(f"{self} cannot be partitioned")
-        if not whole or min(whole) < 1 or sum(whole) > units:
-            raise ValueError(f"cannot make parts of {whole} compute units: {self} has {units}")
-        whole *= units // whole[0] if counts is None else 1
-        return list(map(self._part, itertools.accumulate(whole, initial=0), whole))
+        if not sizes or min(sizes) < 1 or sum(sizes) > units:
+            raise ValueError(f"cannot make parts of {sizes} compute units: {self} has {units}")
+        sizes *= units // sizes[0] if counts is None else 1
+        return list(map(self._part, itertools.accumulate(sizes, initial=0), sizes))
 
     def _part(self, first: int, units: int) -> Device:
         if (first, units) not in self._parts:
@@ -197,14 +197,17 @@ def platforms() -> list[Platform]:
 
 def missing_backends() -> dict[str, str]:
     """Why each back end without a device has none."""
-    reasons = {backend: backend_devices(backend) for backend in (*selector.KNOWN_BACKENDS, *adapters.plugins())}
+    reasons = {backend: backend_devices(backend) for backend in (*adapters.BACKENDS, *adapters.plugins())}
     return {backend: reason for backend, reason in reasons.items() if isinstance(reason, str)}
 
 
 def default_device() -> Device:
     """`NDRANGE_DEVICE`, else the first CUDA GPU, else the CPU. Other back ends count if the selector names them."""
     if name := os.environ.get("NDRANGE_DEVICE"):
-        return find_device(name)
+        try:
+            return find_device(name)
+        except (DeviceError, ValueError) as error:
+            raise type(error)(f"NDRANGE_DEVICE: {error}") from None
     found = _selected([*adapters.DEFAULT_BACKENDS, *selector.Selector().named_backends]) or devices()
     if not found:
         raise DeviceError(f"{selector.VARIABLE} selects no device")
@@ -222,11 +225,11 @@ def find_device(device: Device | str | None) -> Device:
         raise TypeError(f"expected a Device or its name, not a `{type(device).__name__}`")
     backend, _, choice = device.strip().lower().partition(":")
     if not selector.is_backend(backend):
-        raise ValueError(f"unknown device {device!r}; a name starts with one of {', '.join(selector.KNOWN_BACKENDS)}")
+        raise ValueError(f"unknown device {device!r}; a name starts with one of {', '.join(adapters.BACKENDS)}")
     found = backend_devices(backend)
     if isinstance(found, str):
         raise DeviceError(f"no {backend} device: {found}")
-    numbers = tuple(map(int, choice.split("."))) if all(map(str.isdecimal, choice.split("."))) else ()
+    numbers = tuple(map(int, choice.split("."))) if all(map(selector.is_index, choice.split("."))) else ()
     by_platform = sorted(found, key=lambda each: choice not in each.properties.platform.lower())
     for candidate in _with_parts(by_platform, max(len(numbers) - 1, 0)):
         words = f"{candidate.properties.model} {candidate.properties.platform}".lower()

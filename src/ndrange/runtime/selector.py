@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import NamedTuple
 
 from ndrange import adapters
 from ndrange.adapters.protocol import Properties
 
 VARIABLE = "ONEAPI_DEVICE_SELECTOR"
-KNOWN_BACKENDS = ("cpu", "cuda", "hip", "opencl", "level_zero", "offload")
 DEEPEST = 2  # levels of sub-devices
 
 
 def is_backend(name: str) -> bool:
-    return name in KNOWN_BACKENDS or name in adapters.plugins()
+    return name in adapters.BACKENDS or name in adapters.plugins()
+
+
+def is_index(text: str) -> bool:
+    return re.fullmatch("[0-9]{1,9}", text) is not None
 
 
 class Term(NamedTuple):
@@ -27,7 +31,7 @@ class Term(NamedTuple):
         """A term that accepts names devices of its own depth. One that discards also names all that is below them."""
         fits = len(path) >= len(self.path) if self.discards else len(path) == len(self.path)
         parts = (part == "*" or int(part) == index for part, index in zip(self.path, path, strict=False))
-        is_root = int(self.root) == root.index if self.root.isdecimal() else self.root in ("*", root.kind)
+        is_root = int(self.root) == root.index if is_index(self.root) else self.root in ("*", root.kind)
         return fits and self.backend in ("*", root.backend) and is_root and all(parts)
 
 
@@ -62,13 +66,13 @@ def _parse(text: str) -> list[Term]:
     backend, _, devices = (part.strip() for part in text.removeprefix("!").partition(":"))
     backend = "cpu" if backend == "native_cpu" else backend
     if backend != "*" and not is_backend(backend):
-        raise ValueError(f"{VARIABLE}: unknown back end in {text!r}; choose from *, {', '.join(KNOWN_BACKENDS)}")
+        raise ValueError(f"{VARIABLE}: unknown back end in {text!r}; choose from *, {', '.join(adapters.BACKENDS)}")
     terms = []
     for device in devices.split(","):
         root, *path = device.strip().split(".")
-        if root not in ("*", "cpu", "gpu", "fpga") and not root.isdecimal():
+        if root not in ("*", "cpu", "gpu", "fpga") and not is_index(root):
             raise ValueError(f"{VARIABLE}: in {text!r}, follow the colon with *, cpu, gpu, fpga or an index")
-        if len(path) > DEEPEST or not all(part == "*" or part.isdecimal() for part in path):
+        if len(path) > DEEPEST or not all(part == "*" or is_index(part) for part in path):
             raise ValueError(f"{VARIABLE}: in {text!r}, a device has up to two sub-levels, each * or an index")
         terms.append(Term(text.startswith("!"), backend, root, tuple(path)))
     return terms

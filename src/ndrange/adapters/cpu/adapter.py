@@ -7,7 +7,8 @@ import dataclasses
 import functools
 import os
 
-from ndrange.adapters.cpu import machine, memory
+from ndrange.adapters import machine
+from ndrange.adapters.cpu import memory
 from ndrange.adapters.cpu.function import CpuFunction
 from ndrange.adapters.cpu.pool import Pool
 from ndrange.adapters.cpu.stream import CpuStream

@@ -23,6 +23,7 @@ class CpuFunction:
             seat_bytes=self.seat_bytes,
             cost=max(compiled.cost, 1.0),
             unbounded=compiled.unbounded,
+            recursive=compiled.recursive,
         )
         self.handle = self._record.address
 

@@ -8,7 +8,8 @@ run: the earliest unfinished tile is then always running, so a group may wait fo
 a run per thread, which each drains before it helps the others, and so finds the last launch's data in its own cache.
 
 Each thread on a job has a seat, which is its part of the stream's scratch memory. A cooperative launch gets a crew:
-new threads, one for each group.
+new threads, one for each group. A crew of one does the caller's share of a recursive kernel, since nothing is known of
+the caller's stack.
 """
 
 from __future__ import annotations
@@ -37,7 +38,9 @@ IDLE, ASLEEP, TAKEN = 0, 1, 2
 WORKER = np.dtype([("mailbox", "i8"), ("wake_lock", "i8"), ("seat", "i8"), ("padding", "i8", 13)])
 
 # A chore, such as a copy, is one call, even after a fault. Its tiles only tell how long it takes.
-FUNCTION = np.dtype([("entry", "i8"), ("seat_bytes", "i8"), ("cost", "f8"), ("unbounded", "i8"), ("chore", "i8")])
+FUNCTION = np.dtype(
+    [("cost", "f8"), *((name, "i8") for name in ("entry", "seat_bytes", "unbounded", "recursive", "chore"))]
+)
 
 RUN = np.dtype([("next_tile", "i8"), ("end", "i8"), ("padding", "i8", 14)])
 
@@ -161,7 +164,7 @@ def serve_once(job_address: Any) -> Any:
     return 0
 
 
-def _run_with_workers(job_address: Any, wanted: Any) -> None:
+def _run_with_workers(job_address: Any, wanted: Any, recursive: Any) -> None:
     pool, job = pool_state(), pointer(job_address, JOB)[0]
     workers = pointer(pool.workers, WORKER) + job.first_worker
     asked = 0
@@ -173,7 +176,10 @@ def _run_with_workers(job_address: Any, wanted: Any) -> None:
             if state == ASLEEP:
                 host_call("PyThread_release_lock", None, workers[asked].wake_lock)
         asked += 1
-    host_call(pool.run_tiles, None, job_address, 0)
+    if recursive:
+        _run_with_crew(job_address, 1)
+    else:
+        host_call(pool.run_tiles, None, job_address, 0)
     for index in range(asked):
         mailbox = field_pointer(workers[index], "mailbox")
         replace(mailbox, job_address, IDLE)
@@ -280,4 +286,4 @@ def run(job_address: Any, command_address: Any) -> None:
     if command.cooperative:
         _run_with_crew(job_address, threads)
     else:
-        _run_with_workers(job_address, threads - 1)
+        _run_with_workers(job_address, threads - 1, function.recursive)

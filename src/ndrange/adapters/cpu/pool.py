@@ -13,6 +13,7 @@ from typing import Any
 from ndrange.adapters.cpu import native, ring
 from ndrange.adapters.cpu.memory import libc
 from ndrange.adapters.jit import Records, load_native
+from ndrange.compiler.forks import new_lock
 from ndrange.errors import OutOfMemoryError
 from ndrange.ir.abi import field_offset
 
@@ -75,13 +76,17 @@ class Pool:
         self._attributes = ctypes.c_void_p(self._state.address + field_offset(native.POOL, "thread_attributes"))
         libc.pthread_attr_init(self._attributes)
         libc.pthread_attr_setstacksize(self._attributes, ctypes.c_size_t(STACK_BYTES))
-        self._forget_workers()
-        os.register_at_fork(after_in_child=self._forget_workers)
+        self.started, self._lock = False, new_lock()
+        os.register_at_fork(after_in_child=self._forget_threads)
 
-    def _forget_workers(self) -> None:
+    def _forget_threads(self) -> None:
+        """In a forked child. If the parent's main thread was in a kernel, it will never give back SIGINT here."""
         self.started = False
-        self._lock = threading.Lock()
         self._state.update(worker_count=0)
+        ours, theirs = self._state.fields["our_action"], self._state.fields["their_action"]
+        libc.sigaction(native.SIGINT, None, present := (ctypes.c_int64 * len(ours))())
+        if ours[0] and present[0] == ours[0]:
+            libc.sigaction(native.SIGINT, theirs.tobytes(), None)
 
     @functools.cached_property
     def _entries(self) -> Entries:

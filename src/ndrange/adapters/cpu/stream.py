@@ -146,7 +146,9 @@ class CpuStream(Stream):
 
     def check(self, status: int) -> None:
         if status == native.NO_THREADS:
-            raise OutOfMemoryError("the system refused to start the threads that a cooperative launch needs")
+            raise OutOfMemoryError(
+                "the system refused to start the threads that a cooperative or recursive kernel needs"
+            )
 
     def record(self, work: Callable[[Stream], None]) -> Recording:
         self.pool.start()

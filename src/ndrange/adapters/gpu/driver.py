@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import os
 from collections.abc import Callable, Mapping
 from ctypes import c_char_p, c_int, c_size_t, c_ubyte, c_uint, c_ulonglong, c_ushort, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
+from ndrange.adapters.forking import ParentOnly
 from ndrange.adapters.protocol import Advice
 from ndrange.compiler.artifacts import Target
 from ndrange.errors import DeviceError, OutOfMemoryError
@@ -93,11 +93,11 @@ class Api:
     advice: Mapping[Advice, tuple[int, bool]]  # the driver's number, and whether it is aimed at the host
 
 
-class Driver:
+class Driver(ParentOnly):
     def __init__(self, api: Api) -> None:
+        super().__init__(api.backend)
         self.api = api
         self.constants = api.constants
-        self.forked = False
         try:
             library = ctypes.CDLL(api.library)
             lacking = {name for name in OPTIONAL if not hasattr(library, api.symbols.get(name, name))}
@@ -109,15 +109,13 @@ class Driver:
         self.functions: dict[str, Any] = found
         for name, function in found.items():
             function.argtypes = PARAMETERS[name]
-        os.register_at_fork(after_in_child=lambda: setattr(self, "forked", True))
         self.call("initialize", 0)
 
     def address(self, name: str) -> int:
         return ctypes.cast(self.functions[name], c_void_p).value or 0
 
     def call(self, name: str, *arguments: Any) -> None:
-        if self.forked:
-            raise DeviceError(f"{self.api.backend} cannot be used after a fork; start processes with `spawn`")
+        self.require_parent()
         self.check(self.functions[name](*arguments), name)
 
     def get(self, name: str, result_type: Any, *arguments: Any) -> Any:

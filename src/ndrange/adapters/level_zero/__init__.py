@@ -18,7 +18,7 @@ from ndrange.compiler.artifacts import Compiled, Target
 from ndrange.errors import DeviceError, OutOfMemoryError
 from ndrange.ir import abi
 
-_SPIRV_1_4 = 0x10004
+_SPIRV_1_3, _SPIRV_1_4 = 0x10003, 0x10004
 
 
 def discover() -> list[Adapter]:
@@ -78,7 +78,8 @@ class LevelZeroAdapter(Adapter):
             "no_wrap": module.spirvVersionSupported >= _SPIRV_1_4,
             "cooperative": device.cooperates,
         }
-        lanes = [f"lanes_{size}" for size in device.compute.subGroupSizes[: device.compute.numSubGroupSizes]]
+        sizes = device.compute.subGroupSizes[: device.compute.numSubGroupSizes]
+        lanes = [f"lanes_{size}" for size in sizes if module.spirvVersionSupported >= _SPIRV_1_3]
         features = ["generic", "program_variables", *lanes, *(name for name, holds in found.items() if holds)]
         return Target("spirv", "gpu", features=",".join(sorted(features)))
 

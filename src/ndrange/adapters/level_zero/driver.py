@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import os
 from collections.abc import Callable
 from ctypes import byref, c_uint32, c_void_p
 from typing import Any
 
+from ndrange.adapters.forking import ParentOnly
 from ndrange.adapters.level_zero import api
 from ndrange.adapters.symbols import bind
 from ndrange.errors import DeviceError, OutOfMemoryError
@@ -21,20 +21,22 @@ WAIT_NANOSECONDS = 20_000_000  # at a time, so that signals are heard
 def check(status: int, name: str) -> None:
     if status:
         reason = api.ERRORS.get(status)
+        if reason == "DEVICE_LOST":
+            raise DeviceError(f"a kernel faulted or hung, or the GPU was reset: ZE_RESULT_ERROR_{reason} from {name}")
         error = OutOfMemoryError if reason in _OUT_OF_MEMORY else DeviceError
         raise error(f"{name} failed: {f'ZE_RESULT_ERROR_{reason}' if reason else f'status {status:#x}'}")
 
 
-class Loader:
+class Loader(ParentOnly):
     """Functions go by their names without `ze`, and are looked up at their first call: an older loader has fewer."""
 
     def __init__(self) -> None:
-        self.forked, self._functions = False, dict[str, Any]()
+        super().__init__("Level Zero")
+        self._functions: dict[str, Any] = {}
         try:
             self._library = ctypes.CDLL(LIBRARY)
         except OSError as error:
             raise DeviceError(f"the loader cannot be loaded ({error})") from None
-        os.register_at_fork(after_in_child=lambda: setattr(self, "forked", True))
         if self.function("Init")(api.INIT_FLAG_GPU_ONLY):
             raise DeviceError("the loader finds no driver with a GPU")
 
@@ -45,10 +47,6 @@ class Loader:
         if not self.has(name):
             raise DeviceError(f"the loader is too old: it lacks ze{name}")
         return ctypes.cast(self._library[f"ze{name}"], c_void_p).value or 0
-
-    def require_parent(self) -> None:
-        if self.forked:
-            raise DeviceError("Level Zero cannot be used after a fork; start processes with `spawn`")
 
     def function(self, name: str) -> Any:
         self.require_parent()

@@ -56,6 +56,7 @@ class OffloadAdapter(Adapter):
             vendor=library.device_text(device, "VENDOR"),
             driver_version=library.device_text(device, "DRIVER_VERSION"),
             concurrent_queues=not chip,
+            peer_memory=False,  # a queue fills only the memory of its own device
             untested=bool(chip),
         )
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import os
 from ctypes import POINTER, Structure, byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 from typing import Any
 
+from ndrange.adapters.forking import ParentOnly
 from ndrange.errors import DeviceError, OutOfMemoryError
 
 NAME = "libLLVMOffload.so.22.1"
@@ -76,11 +76,11 @@ class Failure(Structure):
     _fields_ = (("Code", c_int), ("Details", c_char_p))
 
 
-class Library:
+class Library(ParentOnly):
     """Each function returns a pointer to a `Failure`, or null."""
 
     def __init__(self) -> None:
-        self.forked = False
+        super().__init__("offload")
         try:
             library = ctypes.CDLL(NAME)
             self.functions = {name: library[name] for name in PARAMETERS}
@@ -88,12 +88,10 @@ class Library:
             raise DeviceError(f"LLVM 22's liboffload cannot be loaded ({error})") from None
         for name, function in self.functions.items():
             function.argtypes, function.restype = PARAMETERS[name], POINTER(Failure)
-        os.register_at_fork(after_in_child=lambda: setattr(self, "forked", True))
         self.call("olInit")
 
     def call(self, name: str, *arguments: Any) -> None:
-        if self.forked:
-            raise DeviceError("offload cannot be used after a fork; start processes with `spawn`")
+        self.require_parent()
         if failure := self.functions[name](*arguments):
             details = (failure[0].Details or b"").decode(errors="replace")
             # The CUDA plug-in has one code for all of its driver's errors.

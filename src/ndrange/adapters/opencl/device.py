@@ -17,6 +17,7 @@ DISABLE = "NDRANGE_OPENCL_DISABLE"
 OPTIONAL = ("il", "usm", "svm", "fine_svm", "sub_groups", "generic", "memory_model", "program_variables", "fp16")
 _FOR_THE_COMPILER = frozenset(
     {"fma", "fp64", "generic", "exact_division", "program_variables", "memory_model", "membar", "buffers"}
+    | {"repeats_loads"}
 )
 _LANE_EXTENSIONS = {"cl_intel_required_subgroup_size", "cl_khr_subgroup_ballot", "cl_khr_subgroup_shuffle"}
 
@@ -77,6 +78,8 @@ class Device:
             "is not available": not self.number(api.DEVICE_AVAILABLE),
             "has no compiler": not self.number(api.DEVICE_COMPILER_AVAILABLE),
             "does not have 64-bit addresses": self.number(api.DEVICE_ADDRESS_BITS) != 64,
+            "has no 64-bit integers": self.text(api.DEVICE_PROFILE) == "EMBEDDED_PROFILE"
+            and "cles_khr_int64" not in self.text(api.DEVICE_EXTENSIONS).split(),
             "is big-endian": not self.number(api.DEVICE_ENDIAN_LITTLE),
         }
         for problem in (problem for problem, holds in problems.items() if holds):

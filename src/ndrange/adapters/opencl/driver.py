@@ -10,6 +10,7 @@ from ctypes import byref, c_int32, c_size_t, c_uint32, c_void_p
 from pathlib import Path
 from typing import Any
 
+from ndrange.adapters.forking import ParentOnly
 from ndrange.adapters.opencl import api
 from ndrange.adapters.symbols import bind
 from ndrange.errors import DeviceError, OutOfMemoryError
@@ -51,14 +52,14 @@ def load_platforms(library: str) -> list[Platform]:
     return [Platform(handle or 0) for handle in handles]
 
 
-class Platform:
+class Platform(ParentOnly):
     """Functions go by OpenCL's names, and are looked up at their first call: an older table is shorter."""
 
     def __init__(self, handle: int) -> None:
-        self.handle, self.forked = handle, False
+        super().__init__("OpenCL")
+        self.handle = handle
         self._functions: dict[str, Any] = {}
         self._table = ctypes.cast(handle, ctypes.POINTER(ctypes.POINTER(c_void_p)))[0]
-        os.register_at_fork(after_in_child=lambda: setattr(self, "forked", True))
         self.name = self.text("clGetPlatformInfo", handle, api.PLATFORM_NAME)
 
     def address(self, name: str) -> int:
@@ -69,10 +70,6 @@ class Platform:
         if not address:
             raise DeviceError(f"the OpenCL driver lacks {name}")
         return int(address)
-
-    def require_parent(self) -> None:
-        if self.forked:
-            raise DeviceError("OpenCL cannot be used after a fork; start processes with `spawn`")
 
     def function(self, name: str) -> Any:
         self.require_parent()

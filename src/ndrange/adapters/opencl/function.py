@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import dataclasses
 import hashlib
@@ -18,6 +19,8 @@ from ndrange.compiler import cache
 from ndrange.compiler.artifacts import Compiled
 from ndrange.compiler.targets import host_target
 from ndrange.errors import DeviceError, UnsupportedError
+
+_NOT_VECTORIZED = b""  # in the cache, in place of a binary
 
 
 class OpenCLFunction:
@@ -54,16 +57,16 @@ def _build(device: Device, compiled: Compiled) -> int:
     platform, driver = device.platform, [device.text(query) for query in (api.DEVICE_NAME, api.DRIVER_VERSION)]
     key = cache.make_key("opencl", hashlib.sha256(compiled.code).digest(), driver, options, host_target())
     if binary := cache.load(key):
-        pieces = byref(c_void_p(device.handle)), byref(c_size_t(len(binary))), byref(c_char_p(binary))
-        return _finish(device, platform.create("clCreateProgramWithBinary", device.context, 1, *pieces, None), options)
-    if binary is None:
+        with contextlib.suppress(DeviceError, UnsupportedError):  # two builds of a driver may give one version
+            return _from_binary(device, binary, options)
+    if binary != _NOT_VECTORIZED:
         program = _from_code(device, compiled.code, options)
         must_be_vectorized = compiled.call.has_lanes and "fragile_lanes" in device.features
         if not (must_be_vectorized and "not vectorized" in _log(device, program)):
             cache.store(key, _binary(device, program))
             return program
         platform.release("clReleaseProgram", program)
-        cache.store(key, b"")
+        cache.store(key, _NOT_VECTORIZED)
     features = (name for name in device.target.features.split(",") if not name.startswith("lanes_"))
     raise RetargetError(dataclasses.replace(device.target, features=",".join(features)))
 
@@ -77,6 +80,12 @@ def _binary(device: Device, program: int) -> bytes:
 
 def _log(device: Device, program: int) -> str:
     return device.platform.text("clGetProgramBuildInfo", program, device.handle, api.PROGRAM_BUILD_LOG)
+
+
+def _from_binary(device: Device, binary: bytes, options: str) -> int:
+    pieces = byref(c_void_p(device.handle)), byref(c_size_t(len(binary))), byref(c_char_p(binary))
+    program = device.platform.create("clCreateProgramWithBinary", device.context, 1, *pieces, None)
+    return _finish(device, program, options)
 
 
 def _from_code(device: Device, code: bytes, options: str) -> int:

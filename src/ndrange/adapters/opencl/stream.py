@@ -24,6 +24,7 @@ from ndrange.adapters.rounds import launch_in_rounds
 from ndrange.compiler.artifacts import Size
 from ndrange.ir import abi
 
+LONGEST_TRANSFER = 1 << 30  # NVIDIA's driver 580 cuts the length of a fill to 32 bits, and reports success
 _REPORT_HEAD = abi.field_offset(abi.REPORT, "printed") + 8  # enough to tell whether there is anything to read
 
 
@@ -39,7 +40,7 @@ class OpenCLMarker(Marker):
     def is_done(self) -> bool:
         status, name = c_int32(), api.EVENT_COMMAND_EXECUTION_STATUS
         self.device.platform.call("clGetEventInfo", self.handle, name, 4, byref(status), None)
-        check(min(status.value, 0), "a command")
+        check(min(status.value, 0), "work on the device, most likely a kernel that faulted,")
         return not status.value
 
     def synchronize(self) -> None:
@@ -99,11 +100,13 @@ class OpenCLStream(Stream):
         self._platform.call("clFlush", self.handle)
 
     def copy(self, target: int, source: int, nbytes: int) -> None:
-        self._memory.copy(self.handle, target, source, nbytes)
+        for start in range(0, nbytes, LONGEST_TRANSFER):
+            self._memory.copy(self.handle, target + start, source + start, min(nbytes - start, LONGEST_TRANSFER))
         self._start()
 
     def fill(self, target: int, pattern: bytes, count: int) -> None:
-        self._memory.fill(self.handle, target, pattern, count * len(pattern))
+        for start in range(0, nbytes := count * len(pattern), LONGEST_TRANSFER):
+            self._memory.fill(self.handle, target + start, pattern, min(nbytes - start, LONGEST_TRANSFER))
         self._start()
 
     def launch(self, function: Function, block: bytearray, tiles: Size, local_memory: int, cooperative: bool) -> None:

@@ -23,6 +23,8 @@ kernel void follow(global const Holder *table, global int *out) {
     out[get_global_id(0)] = table->data[get_global_id(0)] + 1;
 }
 
+kernel void count_null(global const int *given, global int *out) { *out += !given; }
+
 kernel void put(global const Holder *table) { table->data[get_global_id(0)] = 7; }
 
 kernel void reread(global const Holder *table, global const int *seen, global int *out, int count) {
@@ -77,6 +79,14 @@ def a_range_outside_its_allocation_is_refused(queue: nd.Queue) -> None:
         view.numpy()
     with raises(ValueError, "no live allocation"):
         nd.Array.from_native(address, 1, queue=queue)
+
+
+@check("pointer queries")
+def a_pointer_may_be_null_or_lead_to_no_element(queue: nd.Queue) -> None:
+    kernel, out, whole = _kernel("count_null"), counters(queue, 1), counters(queue, 128)
+    for given in (None, whole, None, None, whole[128:], counters(queue, 0), np.zeros(0, np.int32), None):
+        kernel(given, out, global_size=1)
+    assert holds(out, 4)
 
 
 @check("stored pointers", needs=_follows)
