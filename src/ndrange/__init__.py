@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from ndrange.compiler import forks as _forks  # noqa: F401 (its handlers must precede the first lazy import)
 from ndrange.errors import (
     CompileError,
     DeviceError,

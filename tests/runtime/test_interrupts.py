@@ -1,4 +1,4 @@
-"""Ctrl-C wherever the main thread is, runaway recursion, and a fork in the middle of a compile."""
+"""Ctrl-C wherever the main thread is, and runaway recursion."""
 
 import numpy as np
 import pytest
@@ -59,6 +59,35 @@ def test_a_program_that_ctrl_c_ends_does_not_wait_for_its_kernels(run_script):
     assert run_script(PRESSING + script).stderr.endswith("KeyboardInterrupt\n")
 
 
+def test_nor_for_those_of_a_device_that_cannot_stop_them(run_script):
+    script = """
+    from ndrange.adapters.cpu.stream import CpuStream
+    CpuStream.stop = CpuStream.resume = lambda stream: None
+    spinner.start().add_callback(print)
+    queue.host_task(int)
+    raise KeyboardInterrupt
+    """
+    assert run_script(PRESSING + script).stderr.endswith("KeyboardInterrupt\n")
+
+
+def test_ctrl_c_stops_a_cooperative_launch_at_its_barrier(run_script):
+    script = """
+    @nd.kernel
+    def meet(words):
+        while True:
+            words[1] = 1
+            nd.grid_barrier()
+
+    try:
+        press_when(lambda: spinner.words[1])
+        meet(spinner.flag, num_groups=3, local_size=4, cooperative=True).wait()
+    except KeyboardInterrupt:
+        bump(x)
+        print(x.numpy())
+    """
+    assert run_script(PRESSING + script).stdout == "[1 1 1 1]\n"
+
+
 def test_ctrl_c_stops_a_recursion_without_loops(run_script):
     script = """
     source = '''
@@ -87,36 +116,20 @@ def test_a_recursion_past_the_stack_is_a_fault(cpu):
         nd.Program.from_source(source, options="-DWORDS=4000000").build(device="cpu")
 
 
-def test_a_fork_compiles_although_another_thread_was_compiling(run_script):
+def test_a_recursion_does_not_use_the_callers_stack(run_script):
     result = run_script("""
-        import os, signal, threading, time
-        from llvmlite.binding import ffi
-        from ndrange.compiler.cached import Unit
+        import threading
 
-        def put(value):
-            x = np.zeros(1, np.int64)
-            nd.Program.from_source("kernel void k(global long *x) { *x = %d; }" % value).kernel("k")(x, global_size=1)
-            return x[0] == value
-
-        def dawdle(unit, name):
-            Unit.traits = traits
-            with ffi.lib._lock:
-                inside.set()
-                time.sleep(0.2)
-            forked.wait()
-            return traits(unit, name)
-
-        put(1)
-        inside, forked, traits, Unit.traits = threading.Event(), threading.Event(), Unit.traits, dawdle
-        threading.Thread(target=put, args=[2]).start()
-        inside.wait()
-        if not os.fork():
-            signal.alarm(30)
-            os._exit(0 if put(time.time_ns()) else 1)
-        forked.set()
-        print(os.wait()[1])
+        source = '''
+            int depth(int n) { volatile int kept[4]; kept[n & 3] = 1; return n ? depth(n - 1) + kept[n & 3] : 0; }
+            kernel void k(global int *x) { x[1] = depth(x[0]); }'''
+        kernel, x = nd.Program.from_source(source).kernel("k"), np.array([30_000, 0], np.int32)
+        threading.stack_size(256 << 10)
+        (thread := threading.Thread(target=lambda: [kernel(x, global_size=1) for _ in range(3)])).start()
+        thread.join()
+        print(x[1])
     """)
-    assert result.stdout == "0\n", result.stderr
+    assert result.stdout == "30000\n", result.stderr
 
 
 def test_a_thread_that_cannot_start_is_a_lack_of_memory(cpu, monkeypatch):

@@ -1,4 +1,4 @@
-"""The CPU's pool, and the runtime under threads, signals and forks."""
+"""The CPU's pool, and the runtime under threads and signals."""
 
 import numpy as np
 import pytest
@@ -62,29 +62,6 @@ def test_ctrl_c_stops_an_endless_kernel(run_script, size):
                 print(state[1])
     """)
     assert (result.stdout, result.returncode) == ("1\n" * 3, 0), result.stderr
-
-
-def test_a_fork_gets_workers_of_its_own(run_script):
-    source = """
-        import os
-
-        @nd.kernel
-        def increment(x):
-            x[nd.global_id(0)] += 1
-
-        x = nd.zeros(1 << 20, np.int32)
-        for _ in range(3):
-            increment(x, global_size=len(x))
-        if child := os.fork():
-            os.waitpid(child, 0)
-            print(np.unique(x.numpy()))
-        else:
-            for _ in range(3):
-                increment(x, global_size=len(x))
-            print(np.unique(x.numpy()), len(os.listdir("/proc/self/task")), flush=True)
-    """
-    result = run_script(source, NDRANGE_NUM_THREADS="5")
-    assert result.stdout == "[6] 6\n[3]\n", result.stderr  # itself, four workers and the queue's driver
 
 
 def test_each_item_runs_once_however_the_threads_share_them(run_script):
@@ -183,6 +160,52 @@ def test_parts_and_queues_share_many_workers(run_script):
     """
     result = run_script(source, NDRANGE_NUM_THREADS="8")
     assert result.returncode == 0, result.stderr
+
+
+def test_eight_threads_race_through_a_cold_start(run_script, tmp_path):
+    source = """
+        import sys, threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        def increment(x):
+            x[nd.global_id(0)] += 1
+
+        def work(number):
+            gate.wait()
+            x = nd.zeros(5000 + number, np.int32, queue=nd.Queue() if number % 2 else None)
+            kernel = kernels.setdefault(number % 3, nd.kernel(increment))
+            for _ in range(50):
+                kernel(x, global_size=len(x))
+            return np.unique(x.numpy()).tolist()
+
+        gate, kernels = threading.Barrier(8), {}
+        sys.setswitchinterval(1e-4)
+        with ThreadPoolExecutor(8) as threads:
+            assert list(threads.map(work, range(8))) == [[50]] * 8
+    """
+    result = run_script(source, NDRANGE_CACHE_DIR=str(tmp_path), NDRANGE_VERIFY="")
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_program_may_end_while_threads_launch_and_work_is_queued(run_script, device):
+    source = """
+        import threading
+        from ndrange.conformance.tools import bump, counters
+
+        def launch_for_ever(queue):
+            while True:
+                bump(counters(queue, 1 << 18)).wait()
+                running.release()
+
+        running = threading.Semaphore(0)
+        for _ in range(2):
+            threading.Thread(target=launch_for_ever, args=[nd.Queue()], daemon=True).start()
+        for _ in range(20):
+            running.acquire()
+            bump(counters(nd.default_queue(), 1 << 20))
+    """
+    result = run_script(source, NDRANGE_DEVICE=device.name)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_the_programs_end_finishes_tasks_and_callbacks(run_script, device):

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ndrange.compiler import cache, forks  # noqa: F401 (registers its handlers)
+from ndrange.compiler import cache
 from ndrange.compiler.artifacts import Compiled, Facts, Target, Traits
 from ndrange.errors import Source
 from ndrange.ir import Module, Signature, Type, abi, ops

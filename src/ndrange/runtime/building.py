@@ -12,7 +12,8 @@ import numpy as np
 from ndrange.compiler.cached import Unit, specializable_constants
 from ndrange.ir import Signature
 from ndrange.runtime.c_values import encode
-from ndrange.runtime.geometry import pad, read_count, read_size
+from ndrange.runtime.geometry import pad, read_size
+from ndrange.runtime.options import read_count
 
 Properties = Mapping[str, Mapping[str, Any]]  # by kernel
 

@@ -15,9 +15,10 @@ from ndrange.runtime import foreign
 from ndrange.runtime.array import Array
 from ndrange.runtime.c_values import describe, encode, pointee_alignment, same_layout
 from ndrange.runtime.code import Binding, Code, Pointer
-from ndrange.runtime.geometry import Geometry, read_count
+from ndrange.runtime.geometry import Geometry
 from ndrange.runtime.launcher import Plans
 from ndrange.runtime.layout import address_of
+from ndrange.runtime.options import read_count
 from ndrange.runtime.queue import Queue
 
 if TYPE_CHECKING:

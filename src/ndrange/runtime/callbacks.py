@@ -7,9 +7,11 @@ import contextlib
 import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 
+from ndrange.compiler.forks import new_lock
 from ndrange.errors import DeviceError
 from ndrange.runtime.channel import prepare_exit
 from ndrange.runtime.position import Position
@@ -17,7 +19,7 @@ from ndrange.runtime.resource import start_thread
 
 Line = deque[tuple[Position, Callable[[], object]]]
 
-_lock = threading.Lock()
+_lock = new_lock()
 _lines: dict[int, Line] = {}  # the latest of each channel
 _threads: set[threading.Thread] = set()
 
@@ -57,14 +59,12 @@ def _call(position: Position, function: Callable[[], object]) -> None:
 
 @atexit.register
 def _finish() -> None:
-    prepare_exit()
+    deadline = prepare_exit()
     for thread in list(_threads):
-        thread.join()
+        thread.join(min(deadline - time.monotonic(), threading.TIMEOUT_MAX))
 
 
 def _forget_threads() -> None:
-    global _lock
-    _lock = threading.Lock()
     _lines.clear()
     _threads.clear()
 

@@ -13,6 +13,7 @@ import atexit
 import bisect
 import contextlib
 import functools
+import math
 import operator
 import os
 import sys
@@ -24,6 +25,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from ndrange.adapters.polling import wait_until
 from ndrange.adapters.protocol import Stream
 from ndrange.errors import DeviceError
 from ndrange.runtime import pool
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 
 MAX_KEPT_IN_FLIGHT = 256
 POSITIONS_BEFORE_PRUNING = 8
+SECONDS_AFTER_INTERRUPT = 0.5  # for which a program that Ctrl-C has ended waits for its work
 
 _channels: weakref.WeakSet[Channel] = weakref.WeakSet()
 _ticket_of = operator.attrgetter("ticket")
@@ -166,6 +169,10 @@ class Channel:
             return ticket <= self.finished or (self.backlog is None and self.stream.is_idle())
         except DeviceError:  # a lost device runs nothing more
             return True
+
+    def finishes_by(self, deadline: float) -> bool:
+        wait_until(lambda: self.has_finished(self.ticket) or time.monotonic() > deadline)
+        return self.has_finished(self.ticket)
 
     def follow(self, position: Position) -> None:
         """Hold later work until `position`, without blocking."""
@@ -304,18 +311,24 @@ def interrupt_all() -> None:
         channel.interrupt()
 
 
-def prepare_exit() -> None:
-    """Let waits end: nobody is left to complete a user event, or after Ctrl-C to want a kernel's results."""
-    if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) and not hasattr(sys, "ps1"):
+def prepare_exit() -> float:
+    """Let waits end: nobody is left to complete a user event, or after Ctrl-C to want a kernel's results.
+
+    Returns the time after which to give up on work, since not every device can stop its kernels.
+    """
+    is_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) and not hasattr(sys, "ps1")
+    if is_interrupted:
         interrupt_all()
     pass_user_positions()
+    return time.monotonic() + (SECONDS_AFTER_INTERRUPT if is_interrupted else math.inf)
 
 
 @atexit.register
 def flush_all() -> None:
-    prepare_exit()
+    deadline = prepare_exit()
     for channel in list(_channels):
-        channel.flush()
+        if deadline == math.inf or channel.finishes_by(deadline):
+            channel.flush()
 
 
 def _forget_threads() -> None:

@@ -15,6 +15,7 @@ from ndrange.ir import abi
 from ndrange.runtime.array import Array
 from ndrange.runtime.device import Device
 from ndrange.runtime.layout import HostArray
+from ndrange.runtime.pool import with_room
 from ndrange.runtime.reports import register_sites
 from ndrange.runtime.resource import when_collected
 from ndrange.runtime.variables import Variables
@@ -48,7 +49,7 @@ class Variant:
         self.threads = compiled.threads or compiled.tile
         self.sites, self._sites = compiled.sites.values(), register_sites(compiled.sites)
         check_local_memory(compiled.local_bytes, device)
-        self.function = device.adapter.load(compiled)
+        self.function = with_room(lambda: device.adapter.load(compiled))
         when_collected(self, self.function.close)
 
 

@@ -48,6 +48,15 @@ class Mark(Command):
         self.allocations = allocations
 
 
+class Release(Command):
+    """Tells layers where in a queue's order an array is freed, for interfaces whose frees have an order."""
+
+    name = "release"
+
+    def __init__(self, array: Array) -> None:
+        self.allocations = [array.allocation]
+
+
 class Copy(Command):
     """`nbytes` from the first element of `source` to that of `target`, once or in `rows`. They do not overlap."""
 

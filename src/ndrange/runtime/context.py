@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import os
 import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -15,6 +14,7 @@ from ndrange.runtime.channel import flush_all
 from ndrange.runtime.device import Device, find_device
 from ndrange.runtime.layers import Layer, assemble_layers, read_sanitizers
 from ndrange.runtime.layout import make_layout
+from ndrange.runtime.options import read_list
 from ndrange.runtime.pool import Pool
 from ndrange.runtime.resource import Resource, read_handle, when_collected
 
@@ -41,12 +41,12 @@ class Context(Resource):
         sanitize: str | None = None,
         layers: Iterable[Layer] = (),
     ) -> None:
-        listed = [devices] if devices is None or isinstance(devices, Device | str) else devices
+        listed = [devices] if devices is None or isinstance(devices, Device | str) else read_list(devices, "devices")
         self.devices = tuple(dict.fromkeys(map(find_device, listed)))
         if not self.devices:
             raise ValueError("a context needs at least one device")
-        self.sanitizers = read_sanitizers(os.environ.get("NDRANGE_SANITIZE", "") if sanitize is None else sanitize)
-        self.layers = assemble_layers(layers, self.sanitizers)
+        self.sanitizers = read_sanitizers(sanitize)
+        self.layers = assemble_layers(read_list(layers, "layers"), self.sanitizers)
         self.pool = Pool(self.devices, self.layers)
         self.closed = self.is_shared = False
         self._queues: dict[Device, Queue] = {}
@@ -138,7 +138,7 @@ class Context(Resource):
 
 def shared_context(device: Device, sanitize: str | None = None) -> Context:
     """The one that a device's queues have unless they are given another. Each choice of sanitizers has its own."""
-    key = device, read_sanitizers(os.environ.get("NDRANGE_SANITIZE", "") if sanitize is None else sanitize)
+    key = device, read_sanitizers(sanitize)
     context = _shared.get(key)
     if context is not None and not context.closed:
         return context

@@ -12,6 +12,7 @@ from ndrange.errors import UnsupportedError
 from ndrange.runtime import callbacks
 from ndrange.runtime.channel import Channel
 from ndrange.runtime.device import Device, find_device
+from ndrange.runtime.options import read_list
 from ndrange.runtime.position import PASSED, Position
 from ndrange.runtime.resource import Resource, read_handle, when_collected
 
@@ -176,8 +177,10 @@ def _complete_later(position: Position) -> None:
         threading.Thread(target=position.place, daemon=True).start()
 
 
-def checked_events(events: Event | Iterable[Event]) -> Sequence[Event]:
-    listed = tuple(events) if isinstance(events, tuple | Iterable) else (events,)
+def checked_events(events: Event | Iterable[Event] | None) -> Sequence[Event]:
+    if events is None or (type(events) is tuple and not events):
+        return ()
+    listed = (events,) if isinstance(events, Event) else read_list(events, "wait_for")
     for event in listed:
         if not isinstance(event, Event):
             raise TypeError(f"`wait_for` takes events, not a `{type(event).__name__}`")

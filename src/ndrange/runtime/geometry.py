@@ -9,11 +9,10 @@ import operator
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ndrange.compiler.artifacts import SMALL_ID_LIMIT, Size
 from ndrange.ir import Signature
 from ndrange.runtime.device import Device
+from ndrange.runtime.options import read_count, read_flag
 
 PREFERRED_GROUP_SIZE = 256
 PREFERRED_ROW = 32
@@ -52,20 +51,12 @@ def read_geometry(keywords: Mapping[str, Any], signature: Signature, device: Dev
         local_size = pick_local_size(global_size, _preferred_size(signature, device), device.properties.max_local_size)
     if any(map(operator.mod, global_size, local_size)):
         raise ValueError(f"`local_size` {local or local_size} does not divide `global_size` {sizes}")
-    if max((math.prod(global_size), *global_size, *offset)) >= MAX_ITEMS:
-        raise ValueError(f"a launch's sizes and offsets must be below 2**62, not {global_size[:rank]} and {offset}")
+    if max((math.prod(global_size), *global_size)) >= MAX_ITEMS:
+        raise ValueError(f"a launch's number of items must be below 2**62, and its size is {global_size[:rank]}")
     picked = not (groups or local or signature.required_local_size)
     local_memory = read_count(keywords.get("local_memory", 0), "local_memory")
-    cooperative = bool(keywords.get("cooperative"))
+    cooperative = read_flag(keywords.get("cooperative"), "cooperative")
     return Geometry(rank, global_size, local_size, pad(offset, 0), picked, local_memory, cooperative)
-
-
-def read_count(value: Any, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        raise TypeError(f"`{name}` takes integers, not a `{type(value).__name__}`")
-    if value < 0:
-        raise ValueError(f"`{name}` cannot be negative: {value}")
-    return int(value)
 
 
 def read_size(value: Any, name: str) -> tuple[int, ...]:

@@ -15,9 +15,10 @@ from ndrange.runtime.code import Binding, Code
 from ndrange.runtime.commands import Command, Mark
 from ndrange.runtime.device import Device, find_device
 from ndrange.runtime.event import Event, checked_events
-from ndrange.runtime.geometry import Geometry, group_shape, max_group_size, read_count, read_geometry, read_size
+from ndrange.runtime.geometry import Geometry, group_shape, max_group_size, read_geometry, read_size
 from ndrange.runtime.launch import Launch, allocations_of, cautious_facts, total_local_memory
 from ndrange.runtime.launcher import Plans, objects
+from ndrange.runtime.options import read_count
 from ndrange.runtime.pickling import Portable
 from ndrange.runtime.queue import Queue, checked_queue, default_queue
 from ndrange.runtime.resource import Resource, read_handle
@@ -85,7 +86,7 @@ class Kernel(Portable, Resource):
         """
         values = (*arguments, *(value for name, value in keywords.items() if name not in LAUNCH_KEYWORDS))
         queue, others = _choose_queue(keywords.get("queue"), values)
-        wait_for = checked_events(keywords.get("wait_for") or ())
+        wait_for = checked_events(keywords.get("wait_for"))
         layers = queue.context.layers
         command = (layers[0].prepare if len(layers) == 1 else Kernel.prepare)(self, arguments, keywords, queue)
         may_move = keywords.get("queue") is None and isinstance(command, Launch) and command.has_only_loans

@@ -10,14 +10,13 @@ from __future__ import annotations
 import bisect
 import contextlib
 import functools
-import os
 import sys
-import threading
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from ndrange.adapters.protocol import MemoryKind
+from ndrange.compiler.forks import new_lock
 from ndrange.errors import DeviceError, OutOfMemoryError
 
 if TYPE_CHECKING:
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from ndrange.runtime.layers import Layer
 
 Token: TypeAlias = "weakref.ref[Channel]"
+Made = TypeVar("Made")
 
 SMALLEST_STEP = 512
 STEPS_PER_DOUBLING_LOG = 3  # a block is at most an eighth larger than asked
@@ -34,7 +34,7 @@ IDLE_SHARE = 16  # by default, the pool keeps this fraction of the device's memo
 CANDIDATES = 4  # the busy blocks that an allocation looks at before it asks the driver
 
 surplus: list[Block] = []  # of all pools: on their way back to the driver, once their work has ended
-_index_lock = threading.RLock()
+_index_lock = new_lock()
 
 
 class Block:
@@ -137,12 +137,7 @@ class Pool:
             self._wait_for_surplus()  # or a loop that runs ahead of its queue would take all memory
         is_reusable = capacity <= self.limit
         capacity = capacity if is_reusable else max(nbytes, 1)
-        try:
-            address = device.adapter.allocate(capacity + self.padding, kind)
-        except OutOfMemoryError:
-            for pool in list(_pools):
-                pool.trim()
-            address = device.adapter.allocate(capacity + self.padding, kind)
+        address = with_room(lambda: device.adapter.allocate(capacity + self.padding, kind))
         block = self.enter(Block(self, device, kind, address, capacity))
         block.shelf = self._shelves.setdefault((device, kind, capacity), []) if is_reusable else None
         return block
@@ -223,6 +218,16 @@ class Pool:
 _pools: weakref.WeakSet[Pool] = weakref.WeakSet()
 
 
+def with_room(make: Callable[[], Made]) -> Made:
+    """Ask a driver for something; if it lacks the memory, again once all pools have given back what they keep."""
+    try:
+        return make()
+    except OutOfMemoryError:
+        for pool in list(_pools):
+            pool.trim()
+        return make()
+
+
 def holder(address: int) -> Pool | None:
     return next((pool for pool in list(_pools) if pool.find(address)), None)
 
@@ -239,11 +244,3 @@ def return_surplus() -> None:
         block.pool.forget(block)
         if block.is_owned:
             block.device.adapter.free(block.address, block.kind)
-
-
-def _renew_lock() -> None:
-    global _index_lock
-    _index_lock = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)

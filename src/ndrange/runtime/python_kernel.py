@@ -34,6 +34,7 @@ from ndrange.runtime.geometry import Geometry
 from ndrange.runtime.kernel import Kernel
 from ndrange.runtime.launcher import Plans
 from ndrange.runtime.layout import address_of, make_layout
+from ndrange.runtime.options import read_count, read_flag
 from ndrange.runtime.queue import Queue, default_queue
 
 if TYPE_CHECKING:
@@ -60,9 +61,10 @@ def kernel(
     check_bounds: bool = True,
 ) -> Kernel | Callable[[Callable[..., Any]], Kernel]:
     """Make a kernel of a Python function. It is compiled by its first launch."""
-    if sub_group_size is not None and sub_group_size not in (1, 2, 4, 8, 16, 32, 64):
-        raise ValueError(f"`sub_group_size` must be a power of two from 1 to 64, not {sub_group_size!r}")
-    options = Options(sub_group_size, fast_math, check_bounds)
+    lanes = None if sub_group_size is None else read_count(sub_group_size, "sub_group_size")
+    if lanes not in (None, 1, 2, 4, 8, 16, 32, 64):
+        raise ValueError(f"`sub_group_size` must be a power of two from 1 to 64, not {lanes}")
+    options = Options(lanes, read_flag(fast_math, "fast_math"), read_flag(check_bounds, "check_bounds"))
 
     def decorate(function: Callable[..., Any]) -> Kernel:
         if not isinstance(function, types.FunctionType):

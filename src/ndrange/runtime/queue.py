@@ -15,6 +15,8 @@ from ndrange.runtime.commands import Command, HostTask, Mark
 from ndrange.runtime.context import Context, shared_context
 from ndrange.runtime.device import Device, find_device
 from ndrange.runtime.event import Event, checked_events
+from ndrange.runtime.options import read_flag
+from ndrange.runtime.pool import with_room
 from ndrange.runtime.resource import Resource, read_handle
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ class Queue(Resource):
         sanitize: str | None = None,
     ) -> None:
         self.device, self.context = _device_and_context(device, context, sanitize)
-        self._open(self.device.adapter.create_stream(), profile)
+        self._open(with_room(self.device.adapter.create_stream), profile)
 
     @classmethod
     def from_native(
@@ -68,7 +70,7 @@ class Queue(Resource):
         # Held from outside, a busy channel is never collected in one garbage cycle with the memory that it uses.
         self._anchor = weakref.finalize(self, id, channel)
         self._anchor.atexit = False
-        self.profile = profile or any(layer.needs_times for layer in layers)
+        self.profile = read_flag(profile, "profile") or any(layer.needs_times for layer in layers)
         if self.profile:
             channel.start_clock()
         for layer in layers:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 from dataclasses import dataclass
 
 import numpy as np
 
 from ndrange.compiler.cached import Place, Unit, VariableBlock
+from ndrange.compiler.forks import new_lock
 from ndrange.errors import UnsupportedError
 from ndrange.ir import Variable, abi
 from ndrange.runtime.allocation import Allocation, Memory
@@ -35,7 +35,7 @@ class Variables:
     def __init__(self, block: VariableBlock) -> None:
         self.block = block
         self._copies: dict[Device, _Copy] = {}
-        self._lock = threading.Lock()
+        self._lock = new_lock()
 
     def address(self, queue: Queue) -> int:
         if not self.block.size:

@@ -78,17 +78,21 @@ class Layer:
         """This thread has seen an event end, or for None all the channel's work. The wait raises what this does."""
 
 
-def read_sanitizers(text: str) -> frozenset[str]:
+def read_sanitizers(text: str | None) -> frozenset[str]:
+    """For None, those of the environment."""
+    if text is None:
+        return _parse_sanitizers(os.environ.get("NDRANGE_SANITIZE", ""), "NDRANGE_SANITIZE")
     if not isinstance(text, str):
         raise TypeError(f"`sanitize` takes a string such as 'all' or 'address,race', not a `{type(text).__name__}`")
-    return _parse_sanitizers(text)
+    return _parse_sanitizers(text, "`sanitize`")
 
 
 @functools.lru_cache(maxsize=32)
-def _parse_sanitizers(text: str) -> frozenset[str]:
+def _parse_sanitizers(text: str, origin: str) -> frozenset[str]:
     names = frozenset(filter(None, (name.strip() for name in text.lower().split(","))))
     if unknown := names - SANITIZERS - {"all"}:
-        raise ValueError(f"unknown sanitizer {min(unknown)!r}; choose from all, {', '.join(sorted(SANITIZERS))}")
+        choices = ", ".join(sorted(SANITIZERS))
+        raise ValueError(f"unknown sanitizer {min(unknown)!r} in {origin}; choose from all, {choices}")
     return SANITIZERS if "all" in names else names
 
 
@@ -98,7 +102,7 @@ def assemble_layers(given: Iterable[Layer], sanitizers: frozenset[str]) -> tuple
     for layer in layers:
         if not isinstance(layer, Layer):
             raise TypeError(f"`layers` takes instances of `nd.Layer`, not a `{type(layer).__name__}`")
-    if os.environ.get("NDRANGE_LEAKS", "") not in ("", "0"):
+    if os.environ.get("NDRANGE_LEAKS", "").strip().lower() not in ("", "0", "false", "no", "off"):
         from ndrange.runtime.layers.leaks import LeakCheck
 
         layers.append(LeakCheck())

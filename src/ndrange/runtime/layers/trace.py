@@ -6,6 +6,7 @@ Entries are written as their work ends, so memory stays bounded. The file is com
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import functools
 import itertools
 import json
@@ -17,6 +18,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from ndrange.compiler.forks import new_lock
 from ndrange.errors import DeviceError
 from ndrange.runtime.channel import Channel
 from ndrange.runtime.commands import Command
@@ -52,7 +54,7 @@ class Trace(Layer):
         self._path, self._process = os.path.abspath(path), os.getpid()
         with open(self._path, "wb") as file:
             file.write(b"[" + _END)
-        self._lock, self._separator = threading.RLock(), b"\n"
+        self._lock, self._separator = new_lock(), b"\n"
         self._entries: deque[dict[str, Any]] = deque()
         self._tracks: weakref.WeakKeyDictionary[Channel, int] = weakref.WeakKeyDictionary()
         self._running: dict[int, deque[_Work]] = {}
@@ -142,4 +144,19 @@ class Trace(Layer):
 
 @functools.cache
 def shared_trace(path: str) -> Trace:
-    return Trace(path)
+    """That of `NDRANGE_TRACE`. Processes inherit the variable, so one that finds the file in use takes another name."""
+    try:
+        claim = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)  # open, and so locked, until the process ends
+        os.lseek(claim, 0, os.SEEK_END)  # which a pipe refuses
+        try:
+            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(claim)
+            path = f".{os.getpid()}".join(os.path.splitext(path))
+        except OSError:
+            pass  # a file system without locks
+        return Trace(path)
+    except OSError as error:
+        raise ValueError(
+            f"NDRANGE_TRACE must name a file that can be written, not {path!r}: {error.strerror}"
+        ) from None
