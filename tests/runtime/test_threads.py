@@ -218,3 +218,18 @@ def test_the_programs_end_finishes_tasks_and_callbacks(run_script, device):
     result = run_script(source, NDRANGE_DEVICE=device.name)
     assert result.stdout == "task\ncallback\n"
     assert "nothing waited for work that failed" in result.stderr
+
+
+def test_the_pool_starts_only_once_there_is_work_to_pay_for_it(run_script):
+    done = run_script("""
+        @nd.kernel
+        def set_ones(x):
+            if nd.global_id(0) < len(x):
+                x[nd.global_id(0)] = 1
+
+        x, queue = np.zeros(1024, np.int32), nd.Queue()
+        for items in (1 << 18, 1 << 29):
+            set_ones(x, global_size=items, queue=queue).wait()
+            print(x.sum(), queue.device.adapter._pool.started)
+    """)
+    assert done.stdout == "1024 False\n1024 True\n", done.stderr

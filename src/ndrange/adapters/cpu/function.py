@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from ndrange.adapters.cpu import native
 from ndrange.adapters.jit import Records, load_object
 from ndrange.compiler.artifacts import Compiled
@@ -27,9 +29,9 @@ class CpuFunction:
         )
         self.handle = self._record.address
 
-    def is_small(self, tiles: int) -> bool:
-        brief = tiles * max(self.compiled.cost, 1.0) < native.SMALL_LAUNCH_NANOSECONDS
-        return brief and not self.compiled.unbounded
+    def nanoseconds(self, tiles: int) -> float:
+        """An estimate for one thread."""
+        return math.inf if self.compiled.unbounded else tiles * max(self.compiled.cost, 1.0)
 
     def resident_groups(self, local_memory: int) -> int:
         return native.MAX_CREW

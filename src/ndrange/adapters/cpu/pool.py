@@ -18,6 +18,7 @@ from ndrange.errors import OutOfMemoryError
 from ndrange.ir.abi import field_offset
 
 STACK_BYTES = 64 << 20  # untouched pages cost nothing, and kernels may recurse
+UNSHARED_NANOSECONDS = 2e6  # of work; starting takes about as long, and a hundred times that with an empty cache
 
 # `signal.getsignal` would run bytecode.
 _get_handler = functools.partial(_signal.getsignal, native.SIGINT)
@@ -76,7 +77,7 @@ class Pool:
         self._attributes = ctypes.c_void_p(self._state.address + field_offset(native.POOL, "thread_attributes"))
         libc.pthread_attr_init(self._attributes)
         libc.pthread_attr_setstacksize(self._attributes, ctypes.c_size_t(STACK_BYTES))
-        self.started, self._lock = False, new_lock()
+        self.started, self._lock, self._unshared = False, new_lock(), 0.0
         os.register_at_fork(after_in_child=self._forget_threads)
 
     def _forget_threads(self) -> None:
@@ -91,6 +92,13 @@ class Pool:
     @functools.cached_property
     def _entries(self) -> Entries:
         return Entries(self._state.address)
+
+    def can_stay_idle(self, nanoseconds: float) -> bool:
+        """Whether the caller should do this much work alone, rather than start the pool for it."""
+        if nanoseconds < native.SMALL_LAUNCH_NANOSECONDS:
+            return True
+        self._unshared += nanoseconds
+        return self._unshared < UNSHARED_NANOSECONDS
 
     def start(self) -> Entries:
         """The native code, ready to be called."""

@@ -136,7 +136,7 @@ class CpuStream(Stream):
         assert isinstance(function, CpuFunction)
         count = math.prod(tiles)
         self._scratch.reserve(function.seat_bytes * (count if cooperative else self._threads), self.is_idle())
-        if not self.pool.started and not cooperative and function.is_small(count):
+        if not self.pool.started and not cooperative and self.pool.can_stay_idle(function.nanoseconds(count)):
             _Entry(function.entry)(_address(block), 0, count, self._scratch.mappings[-1].address)
         else:
             self._submit(function.handle, block, tiles, cooperative)
