@@ -26,17 +26,17 @@ def run_conformance(
     from ndrange.runtime.device import devices, find_device
 
     with reported():
-        chosen = list(dict.fromkeys(map(find_device, device))) if device else devices()
+        chosen = {find_device(name): name for name in device} if device else {each: each.name for each in devices()}
         checks = [check for check in all_checks() if match in check.name or match in check.feature]
         if not (chosen and checks):
             raise ValueError(f"no check matches {match!r}" if chosen else "no device is selected")
-    results: dict[str, list[tuple[Check, Result]]] = {each.name: [] for each in chosen}
-    for each in chosen:
+    results: dict[str, list[tuple[Check, Result]]] = {name: [] for name in chosen.values()}
+    for each, name in chosen.items():
         for check, result in run_checks(checks, each, timeout):
-            results[each.name].append((check, result))
+            results[name].append((check, result))
             if result.detail:
                 print(f"{each}: {check.name}: {result.outcome}\n{result.detail}\n", file=sys.stderr)
-        counts = Counter(result.outcome for _, result in results[each.name])
+        counts = Counter(result.outcome for _, result in results[name])
         print(f"{each}: {', '.join(f'{count} {outcome}' for outcome, count in counts.items())}", file=sys.stderr)
     print((matrix.as_markdown if markdown else matrix.as_text)(matrix.rows(results)))
     if any(result.outcome == "failed" for judged in results.values() for _, result in judged):
