@@ -1,5 +1,6 @@
 """The shipped suite on each device, and the suite's own workings."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import ndrange as nd
 from ndrange.conformance import known, matrix
 from ndrange.conformance.harness import Check, all_checks, run_check
 from ndrange.conformance.runner import run_checks
+from ndrange.runtime.device import find_device
 
 HERE = Path(__file__).parent
 CHECKS = all_checks()
@@ -30,17 +32,22 @@ def test_check(check, device):
     assert result.outcome != "failed", result.detail
 
 
+def names(name, device):
+    with contextlib.suppress(nd.DeviceError):
+        return name.startswith(device.backend) and find_device(name) is device
+
+
 def test_the_support_table_is_current(device):
     lines = (HERE.parents[1] / "docs" / "support.md").read_text().splitlines()
     table = [[cell.strip() for cell in line.strip("|").split("|")] for line in lines if line.startswith("| ")]
     del table[1]
-    if device.name not in table[0]:
+    column = next((place for place, name in enumerate(table[0]) if names(name, device)), None)
+    if column is None:
         assert device.backend != "cpu"
         pytest.skip("the table has no column for the device")
-    column = table[0].index(device.name)
     results = [(check, result_of(check, device)) for check in CHECKS]
     assert not [result.detail for _, result in results if result.outcome == "failed"]
-    current = matrix.rows({device.name: results})
+    current = matrix.rows({table[0][column]: results})
     assert [[row[0], row[column]] for row in table] == current
 
 
