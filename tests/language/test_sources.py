@@ -173,3 +173,16 @@ def test_a_helper_that_is_patched_in_place_is_seen_to_change(queue):
     assert result() == 9
     helper.__defaults__ = (5,)
     assert result() == 5
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        'text = """\ndef kernel(a): pass\n"""\ndef kernel(a):\n    a[0] = len("""\nabcd""")\n    """\nend\n"""',
+        "if False: pass\nelse:\n    def kernel(a):\n# a comment\n        a[0] = (2 +\nabs(3))\nafter = 1",
+        "table = [\nNone, lambda a: a.fill(2 +\nabs(3)),\nNone]\nkernel = table[1]",
+    ],
+)
+def test_unindented_lines_in_and_around_a_kernel(source):
+    interpreted(define(source), out := np.zeros(1, int))
+    assert out[0] == 5

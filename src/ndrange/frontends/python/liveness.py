@@ -59,7 +59,8 @@ class Liveness:
         self.at_head: dict[ast.stmt, Names] = {}
         self.assigned: dict[ast.stmt, Names] = {}
         self._reads: dict[ast.AST, Names] = {}
-        self._block(self.body, frozenset(), frozenset(), frozenset())
+        if any(isinstance(statement, ast.If | ast.While | ast.For) for statement in self.body):
+            self._block(self.body, frozenset(), frozenset(), frozenset())
 
     def _block(self, statements: Sequence[ast.stmt], live: Names, on_break: Names, on_continue: Names) -> Names:
         for statement in reversed(statements):

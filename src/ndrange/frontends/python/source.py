@@ -7,6 +7,7 @@ import functools
 import inspect
 import linecache
 import os
+import re
 import sys
 import warnings
 import weakref
@@ -20,13 +21,14 @@ from ndrange.frontends.python.arguments import IMPORT_TIME
 from ndrange.frontends.python.liveness import FunctionNode, Liveness
 from ndrange.ir import Location, compile_error
 
+_UNINDENTED = re.compile(r"[\w@]")
+
 
 class SourceFile:
     def __init__(self, name: str, lines: tuple[str, ...]) -> None:
         self.name = name
         self.lines = lines
-        with warnings.catch_warnings(action="ignore"):
-            self.tree = ast.parse("".join(lines).removeprefix("\ufeff"), name)
+        self._trees: dict[tuple[int, int], ast.Module] = {}
         self._liveness: dict[FunctionNode, Liveness] = {}
 
     def location(self, node: ast.expr | ast.stmt) -> Location:
@@ -43,27 +45,39 @@ class SourceFile:
         return self._liveness[node]
 
     def find(self, code: CodeType) -> FunctionNode | None:
-        return next((node for node in self._near(code.co_firstlineno) if _defines(node, code)), None)
+        """Parsing is a large part of a first compile, so the statement around the code is tried before the file."""
+        spans = self._around(code), (0, len(self.lines))
+        nodes = (node for span in spans for node in _near(self._tree(*span), code.co_firstlineno))
+        return next((node for node in nodes if _defines(node, code)), None)
 
     def compiles_to(self, code: CodeType) -> bool:
         # The test runner rewrites assertions, and with them the bytecode.
         if any(name.startswith("@") for name in code.co_names):
             return True
         with warnings.catch_warnings(action="ignore"):
-            compiled = compile(self.tree, self.name, "exec", dont_inherit=True)
+            compiled = compile(self._tree(0, len(self.lines)), self.name, "exec", dont_inherit=True)
         return any(_fingerprint(code) == _fingerprint(other) for other in _nested_code(compiled))
 
-    def _near(self, line: int) -> list[FunctionNode]:
-        """The definitions that span `line`, innermost first."""
-        found, stack = [], list[ast.AST](self.tree.body)
-        while stack:
-            node = stack.pop()
-            if _first_line(node, line) <= line <= (getattr(node, "end_lineno", None) or line):
-                if isinstance(node, FunctionNode):
-                    found.append(node)
-                stack.extend(ast.iter_child_nodes(node))
-        return found[::-1]
+    def _around(self, code: CodeType) -> tuple[int, int]:
+        """From the unindented line where the code starts, or the last before it, up to the first after its end."""
+        count, last = len(self.lines), max(line or 0 for _, line, _, _ in code.co_positions())
+        before, after = reversed(range(min(code.co_firstlineno, count))), range(last, count)
+        start = next((number for number in before if _UNINDENTED.match(self.lines[number])), 0)
+        return start, next((number for number in after if _UNINDENTED.match(self.lines[number])), count)
 
+    def _tree(self, start: int, end: int) -> ast.Module:
+        """Empty if these lines are not Python."""
+        if (start, end) not in self._trees:
+            text = "\n" * start + "".join(self.lines[start:end]).removeprefix("\ufeff")
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    self._trees[start, end] = ast.parse(text, self.name)
+            except (SyntaxError, ValueError):
+                self._trees[start, end] = ast.Module([], [])
+        return self._trees[start, end]
+
+
+_source_file = functools.lru_cache(maxsize=128)(SourceFile)
 
 # By the identity of the code object, since those of two lambdas can compare equal.
 _definitions: dict[int, tuple[SourceFile, FunctionNode]] = {}
@@ -86,8 +100,8 @@ def source_lines(function: Any) -> tuple[str, ...]:
 
 def supply_source(code: CodeType, lines: tuple[str, ...]) -> None:
     """Take `lines` for the source of code that came from another process."""
-    source = _parse(code.co_filename, lines)
-    if source is not None and (node := source.find(code)) is not None:
+    source = _source_file(code.co_filename, lines)
+    if (node := source.find(code)) is not None:
         _remember(code, source, node)
 
 
@@ -103,29 +117,20 @@ def _search(function: FunctionType) -> tuple[SourceFile, FunctionNode]:
         raise compile_error(place, f"a kernel cannot use `{code.co_name}`, which is a generator or coroutine")
     for _ in ("as cached", "as it is now"):
         lines = tuple(linecache.getlines(code.co_filename, function.__globals__) or _command_line(code))
-        source = _parse(code.co_filename, lines)
-        node = source.find(code) if source else None
-        if source and node and (_is_untouched(code.co_filename) or source.compiles_to(code)):
+        source = _source_file(code.co_filename, lines)
+        if (node := source.find(code)) and (_is_untouched(code.co_filename) or source.compiles_to(code)):
             return source, node
         linecache.checkcache(code.co_filename)
     if lines and os.path.exists(code.co_filename) and not _is_untouched(code.co_filename):
         message = f"the source of `{code.co_name}` has changed since it was imported"
         raise compile_error(place, message, "reload the module, or start Python again")
     for text in texts.candidates(code):
-        source = _parse(code.co_filename, tuple(text.splitlines(keepends=True)))
-        if source and (node := source.find(code)) and source.compiles_to(code):
+        source = _source_file(code.co_filename, tuple(text.splitlines(keepends=True)))
+        if (node := source.find(code)) and source.compiles_to(code):
             texts.kept.append(text)
             return source, node
     hint = "define it in a file or notebook; for `exec`, keep the text in a variable until the kernel is made"
     raise compile_error(place, f"cannot find the source of `{code.co_name}`", hint)
-
-
-@functools.lru_cache(maxsize=128)
-def _parse(name: str, lines: tuple[str, ...]) -> SourceFile | None:
-    try:
-        return SourceFile(name, lines)
-    except (SyntaxError, ValueError):
-        return None
 
 
 def _command_line(code: CodeType) -> list[str]:
@@ -141,6 +146,18 @@ def _is_untouched(name: str) -> bool:
         return os.stat(name).st_mtime < IMPORT_TIME
     except (OSError, ValueError):
         return name != "<string>"
+
+
+def _near(tree: ast.Module, line: int) -> list[FunctionNode]:
+    """The definitions that span `line`, innermost first."""
+    found, stack = [], list[ast.AST](tree.body)
+    while stack:
+        node = stack.pop()
+        if _first_line(node, line) <= line <= (getattr(node, "end_lineno", None) or line):
+            if isinstance(node, FunctionNode):
+                found.append(node)
+            stack.extend(ast.iter_child_nodes(node))
+    return found[::-1]
 
 
 def _first_line(node: ast.AST, default: int) -> int:
