@@ -14,7 +14,7 @@ from ndrange.backends.llvm.writer import (
     type_text,
     zero,
 )
-from ndrange.errors import InternalError
+from ndrange.errors import UnsupportedError
 from ndrange.ir import F16, F64, I1, Const, Instr, Op, Type, Undef, ops
 
 _BINARY = {op: op.name for op in (ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR)}
@@ -103,7 +103,8 @@ class Arithmetic:
             return w.cast("fpext" if bits > instr.args[0].type.bits else "fptrunc", a, type_text(instr.type))
         if op in (ops.FPTOSI, ops.FPTOUI):
             return self._float_to_integer(instr, w.cast("fpext", a, "float") if a.element == "half" else a)
-        raise InternalError(f"this target has no code for `{op}`")
+        # What is left needs a feature, which a saved binary may use without asking for it.
+        raise UnsupportedError(f"this target has no code for `{op}`")
 
     def divide(self, op: Op, a: Operand, b: Operand) -> Operand:
         """No vector unit divides integers, but a double holds any 32-bit quotient closely enough to truncate."""
