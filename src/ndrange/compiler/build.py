@@ -18,6 +18,7 @@ from ndrange.ir.clone import clone_module
 from ndrange.ir.text import print_module
 from ndrange.passes.guard_recursion import guard_recursion
 from ndrange.passes.inline import reachable_functions
+from ndrange.passes.share_arguments import share_arguments
 from ndrange.passes.simplify import simplify
 from ndrange.passes.specialize import resolve_features
 from ndrange.passes.use_premises import find_premises
@@ -67,6 +68,7 @@ def llvm_text(module: Module, name: str, target: Target, facts: Facts) -> tuple[
     optimized = _optimized(module, name, target, facts)
     if target.kind == "cpu":
         guard_recursion(optimized, name)
+    share_arguments(optimized.functions[name])
     lowered = lower(optimized, name, facts.disjoint)
     if target.kind == "cuda":
         text, compiled = for_cuda.kernel_text(lowered, facts)

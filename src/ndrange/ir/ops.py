@@ -198,7 +198,9 @@ GLOBAL_ID, LOCAL_ID, GROUP_ID, GLOBAL_SIZE, LOCAL_SIZE, NUM_GROUPS, GLOBAL_OFFSE
 WORK_DIM = _pure("work_dim", "-> i64", None)
 SUB_GROUP_SIZE = _pure("sub_group_size", "-> i64", None, doc="Sub-groups are runs of this many linear local ids.")
 CONTEXT = _pure("context", "-> ptr.global", None, "field", doc="A pointer from the launch's header; see `ir.abi`.")
-ARGUMENT = _pure("argument", "-> any", None, "offset", doc="Reads the launch's block. Only lowered code has it.")
+ARGUMENT = _pure(
+    "argument", "-> any", None, "offset address?", doc="Reads the launch's block, or points into it. In lowered code."
+)
 
 # Items that have returned, or do not exist, count as arrived. The first operand of a sub-group operation has a bit for
 # each lane that takes part.
@@ -232,6 +234,13 @@ HOST_CALL = _op("host_call", "i64 ... -> any", doc="Calls the C function at an a
 RESULT = _pure("result", "void -> any", None, "index")
 
 JUMP = _op("jump", "", edges=1)
-BRANCH = _op("branch", "i1", edges=2, doc="The first edge if true.")
+BRANCH = _op(
+    "branch",
+    "i1",
+    "unroll?",
+    edges=2,
+    doc="The first edge if true. `unroll` is a hint for the innermost loop around it: so many trips at once, or 0 for"
+    " all of them.",
+)
 RETURN = _op("return", "...", edges=0)
 UNREACHABLE = _op("unreachable", "", edges=0, doc="Valid programs never get here; an item that does, returns.")

@@ -230,7 +230,7 @@ _ATTRIBUTES: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(("nsw", "contract", "fast", "fits", "volatile"), _instance_of(bool)),
     **dict.fromkeys(("name", "text", "constraints", "message", "format", "callee"), _instance_of(str)),
     **dict.fromkeys(("low", "high"), _instance_of(int)),
-    **dict.fromkeys(("size", "index"), _is_count),
+    **dict.fromkeys(("size", "index", "unroll"), _is_count),
     "align": _is_alignment,
     "dim": lambda value: _is_count(value) and value < 3,
     "dtypes": _tuple_of(_one_of(_DTYPES)),

@@ -165,6 +165,8 @@ class CpuDialect(HostDialect):
         return self.writer.compare("icmp ne", self.writer.emit("i32", f"load atomic i32, {stop} monotonic, align 4"), 0)
 
     def instruction(self, instr: Instr, args: Sequence[Operand]) -> Operand | None:
+        if instr.op is ops.ARGUMENT and "address" in instr.attrs:
+            return self.writer.offset(BLOCK, instr.attrs["offset"])
         if instr.op is ops.ARGUMENT:
             return self.argument(self.type_text(instr.type), instr.attrs["offset"])
         return GROUP_IDS[instr.attrs["dim"]] if instr.op is ops.GROUP_ID else super().instruction(instr, args)

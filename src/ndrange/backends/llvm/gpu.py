@@ -83,6 +83,8 @@ class GpuDialect(Dialect):
         offset = instr.attrs["offset"]
         aligned = instr.type.kind == "pointer" and offset >= abi.HEADER.itemsize and self.options.aligned_arguments
         pointer = self.writer.offset(self.hidden[0], offset)
+        if "address" in instr.attrs:
+            return pointer
         return self.writer.load(
             self.type_text(instr.type), pointer, instr.type.size, extra=", !align !{i64 16}" * aligned
         )

@@ -23,6 +23,7 @@ _FOR_IR = (
     "-emit-llvm",
     "-O1",  # At -O0 a C99 `inline` function has no body.
     "-disable-llvm-passes",
+    "-funroll-loops",  # Otherwise every loop is marked as if it had `#pragma nounroll`.
     "-disable-llvm-verifier",
     "-disable-lifetime-markers",
     "-debug-info-kind=standalone",

@@ -109,6 +109,7 @@ class FunctionReader(Scope):
                     self.values[name] = HANDLERS[opcode](self, opcode, tokens)
                 else:
                     self._terminate(opcode, tokens)
+                    self._pass_on_hint(line)
             except (LookupError, ValueError) as error:
                 raise InternalError(f"cannot read the LLVM instruction `{line.strip()}`") from error
 
@@ -148,6 +149,13 @@ class FunctionReader(Scope):
             self.emit(ops.UNREACHABLE)
         else:
             raise UnsupportedConstructError(_CONSTRUCTS.get(opcode, f"the LLVM instruction `{opcode}`"))
+
+    def _pass_on_hint(self, terminator: str) -> None:
+        """Clang marks the back edge, and a loop's test is there or in its header."""
+        _, found, loop = terminator.rpartition(", !llvm.loop ")
+        if found and (trips := self.module.listing.unroll_hint(loop.partition(",")[0])) is not None:
+            latch = self.builder.block
+            ask_to_unroll(latch if latch.terminator.op is ops.BRANCH else latch.successors[0], trips)
 
     def _edge(self, tokens: Tokens) -> Edge:
         _, label = tokens.pop(), tokens.pop()
@@ -189,6 +197,12 @@ def _read_incoming(tokens: Tokens) -> dict[str, list[str]]:
         label = words.pop()
         incoming[label] = words[::-1]
     return incoming
+
+
+def ask_to_unroll(block: Block, trips: int) -> None:
+    """Leave the hint on the block's test. A loop with no test at either end has no length to go by."""
+    if block.instrs and block.terminator.op is ops.BRANCH:
+        block.terminator.attrs = {"unroll": trips}
 
 
 def emit_switch(builder: Builder, value: Value, cases: Sequence[tuple[int, Edge]], default: Edge) -> None:

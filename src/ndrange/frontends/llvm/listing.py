@@ -12,6 +12,7 @@ _TYPE = re.compile(rf"\n(%{_NAME}) = type (.*)")
 _GLOBAL = re.compile(rf"\n(@{_NAME}) = (.*)")
 _DEFINITION = re.compile(rf"\ndefine ([^@]*)(@{_NAME})(.*) \{{\n")
 _METADATA = re.compile(r"\n(!\d+) = (?:distinct )?(.*)")
+_UNROLL = re.compile(r'!\{!"llvm\.loop\.unroll\.(?:count", i32 (\d+)|(enable|full|disable)")')
 _ATTRIBUTES = re.compile(r"\nattributes (#\d+) = (.*)")
 
 
@@ -43,6 +44,13 @@ class Listing:
     def attributes_of(self, definition: Definition) -> str:
         group = re.search(r"#\d+", definition.suffix)
         return self._attributes[group[0]] if group else ""
+
+    def unroll_hint(self, loop: str) -> int | None:
+        """What `#pragma unroll` asks of the loop with that metadata node, as the IR's `branch` takes it."""
+        for node in self.items(loop)[1:]:
+            if match := _UNROLL.match(self.metadata[node]):
+                return int(match[1]) if match[1] else int(match[2] == "disable")
+        return None
 
     def items(self, node: str | None) -> list[str]:
         """The members of a metadata tuple of numbers or nodes, without their types."""

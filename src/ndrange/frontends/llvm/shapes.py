@@ -19,6 +19,8 @@ from ndrange.ir.abi import MAX_OBJECT_BYTES, align_up
 MAX_SCALARS = 1 << 15
 WIDE = 128
 
+Leaves = list[tuple[int, "Shape"]]  # scalars, with their offsets
+
 _START = re.compile(r"i\d+$|ptr\b|[%<{\[]|(?:void|half|bfloat|float|double|fp128|x86_fp80|target|metadata)$")
 _FOREIGN = {
     "bfloat": (2, "the type `__bf16`"),
@@ -49,7 +51,7 @@ class Shape:
         return self.element is not None and self.type is not VOID
 
     @cached_property
-    def leaves(self) -> list[tuple[int, Shape]]:
+    def leaves(self) -> Leaves:
         """Each scalar within, with its offset."""
         if self.refusal:
             raise UnsupportedConstructError(self.refusal)

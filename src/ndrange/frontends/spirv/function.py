@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ndrange.frontends.builtins import Operand
 from ndrange.frontends.builtins.memory import alignment_at
 from ndrange.frontends.clang.mangling import Parameter, demangle
-from ndrange.frontends.llvm.function import emit_switch
+from ndrange.frontends.llvm.function import ask_to_unroll, emit_switch
 from ndrange.frontends.llvm.scope import cast_space
 from ndrange.frontends.llvm.shapes import Shape
 from ndrange.frontends.spirv.scope import Operation, Scope, Typed, handles
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ndrange.frontends.spirv.module import ModuleReader
 
 _TERMINATORS = frozenset(("Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Unreachable"))
+_UNROLL, _DONT_UNROLL, _EARLIER_PARAMETERS, _PARTIAL_COUNT = 0x1, 0x2, 0xF8, 0x100  # the bits of a loop's control
 # The functions of OpenCL C that LLVM's own SPIR-V target leaves as imports.
 _LEFT_OVER = re.compile(
     r"__to_(global|local|private)$|_Z\d+atom(ic)?_(add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)P"
@@ -89,6 +90,7 @@ class FunctionReader(Scope):
 
     def _read_block(self, label: int) -> None:
         self._label, ended, instructions = label, False, self.definition.blocks[label]
+        trips = None
         self.module.charge(1 + len(instructions))
         for self.current in instructions:
             name, operands, _ = self.current
@@ -98,9 +100,13 @@ class FunctionReader(Scope):
             require(not ended, "it comes after the end of its block")
             if ended := name in _TERMINATORS:
                 self._terminate(name, operands)
+            elif name == "LoopMerge":
+                trips = _unroll_hint(operands[2], operands[3:])
             elif name != "Phi":
                 self.run(name, operands)
         require(ended, f"the block %{label} has no terminator")
+        if trips is not None:
+            ask_to_unroll(self.builder.block, trips)
 
     def _terminate(self, name: str, operands: Sequence[int]) -> None:
         if name == "Branch":
@@ -141,6 +147,12 @@ class FunctionReader(Scope):
                 target.phis.append(dict(zip(operands[3::2], operands[2::2], strict=True)))
         heapq.heappush(self._waiting, (self._positions[label], label))
         return target
+
+
+def _unroll_hint(control: int, parameters: Sequence[int]) -> int | None:
+    if control & _PARTIAL_COUNT:
+        return parameters[(control & _EARLIER_PARAMETERS).bit_count()]
+    return 1 if control & _DONT_UNROLL else 0 if control & _UNROLL else None
 
 
 @handles("FunctionCall")

@@ -11,9 +11,8 @@ import numpy as np
 
 from ndrange.frontends.builtins.memory import alignment_at
 from ndrange.frontends.llvm import UnsupportedConstructError
-from ndrange.frontends.llvm.kernels import add_param, with_padding
-from ndrange.frontends.llvm.memory import store_scalar
-from ndrange.frontends.llvm.shapes import Shape
+from ndrange.frontends.llvm.kernels import add_params, pieces_of, receive_copy
+from ndrange.frontends.llvm.shapes import Leaves, Shape
 from ndrange.frontends.spirv.function import FunctionReader
 from ndrange.frontends.spirv.listing import Listing
 from ndrange.frontends.spirv.scope import Typed
@@ -84,7 +83,7 @@ class KernelReader(FunctionReader):
     def _receive(self, id: int, shape: Shape, name: str) -> Argument:
         if "ByVal" in self.module.listing.decorations(id):
             return self._receive_copy(id, shape, name)
-        self.values[id] = Typed(shape, [add_param(self.builder, type, name) for type in shape.types])
+        self.values[id] = Typed(shape, add_params(self.builder, shape.leaves, name))
         if shape.type.kind != "pointer":
             return self._value(name, shape, shape.leaves)
         require(shape.type.space != "private", "a kernel takes no pointer to private memory")
@@ -102,13 +101,11 @@ class KernelReader(FunctionReader):
         """A struct's padding goes along: it may be a union, in which another member has data there."""
         shape, copy = self.module.charge_for(self.shapes.pointee(pointer)), self.allocate_copy(id, pointer)
         self.module.charge(shape.size)
-        leaves = shape.leaves if shape.bits else with_padding(shape)
-        for offset, leaf in leaves:
-            value = add_param(self.builder, leaf.type, f"{name}.{offset}")
-            store_scalar(self.builder, copy, offset, leaf, value, shape.align, {})
+        leaves = pieces_of(shape, with_padding=not shape.bits)
+        receive_copy(self.builder, copy, leaves, name, shape.align)
         return self._value(name, shape, leaves)
 
-    def _value(self, name: str, shape: Shape, leaves: list[tuple[int, Shape]]) -> Argument:
+    def _value(self, name: str, shape: Shape, leaves: Leaves) -> Argument:
         offsets, lanes = tuple(offset for offset, _ in leaves), shape.count if shape.is_vector else 1
         return Argument(name, "value", self._spelling(shape), self.shapes.dtype(shape), offsets, lanes, signless=True)
 

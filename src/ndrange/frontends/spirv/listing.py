@@ -33,7 +33,7 @@ CAPABILITIES = frozenset((
 # Instructions that change nothing for us: what an extension brings has a capability or an instruction of its own.
 _WITHOUT_EFFECT = frozenset((
     "Nop", "Source", "SourceContinued", "SourceExtension", "ModuleProcessed", "Extension", "DecorationGroup",
-    "MemberDecorate", "GroupMemberDecorate", "DecorateString", "MemberDecorateString", "LoopMerge", "SelectionMerge",
+    "MemberDecorate", "GroupMemberDecorate", "DecorateString", "MemberDecorateString", "SelectionMerge",
     "LoopControlINTEL", "LifetimeStop", "AssumeTrueKHR", "AliasDomainDeclINTEL", "AliasScopeDeclINTEL",
     "AliasScopeListDeclINTEL",
 ))  # fmt: skip
