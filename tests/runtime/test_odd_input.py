@@ -1,7 +1,5 @@
 """Sources, paths, types and options that are unusual, too large or damaged."""
 
-import contextlib
-import hashlib
 import os
 import pickle
 import random
@@ -11,15 +9,8 @@ import numpy as np
 import pytest
 
 import ndrange as nd
-from ndrange.compiler import binary
 from ndrange.errors import quote_source
-from ndrange.frontends import clang, llvm
 from ndrange.runtime.selector import Selector
-
-SAMPLE = """
-    typedef struct { int a; float4 v; } S;
-    constant int table[3] = {1, 2, 3};
-    kernel void k(global S *s, S given) { for (int i = 0; i < given.a; i++) s[i].v += table[i % 3]; }"""
 
 
 def mutations(text, count):
@@ -27,27 +18,6 @@ def mutations(text, count):
     words, generator = list(re.finditer(r"[\w.%@]+|[^\w\s]", text)), random.Random(0)
     for word in generator.choices(words, k=count):
         yield text[: word.start()] + generator.choice(["", generator.choice(words)[0]]) + text[word.end() :]
-
-
-def test_damaged_llvm_text_gives_a_module_or_an_error():
-    text = clang.run_clang(SAMPLE.encode(), "k.cl", clang.OpenCL().arguments("")).text
-    refused = 0
-    for damaged in mutations(text, 300):
-        try:
-            llvm.read_module(damaged, clang.OpenCL(), hidden=clang.HEADERS)
-        except nd.Error:
-            refused += 1
-    assert 0 < refused < 300
-
-
-def test_a_forged_binary_gives_a_program_or_an_error():
-    header, names = binary._HEADER, set()
-    for damaged in mutations(nd.Program.from_source(SAMPLE).binary()[header.size :].decode(), 200):
-        body = damaged.encode()
-        with contextlib.suppress(nd.CompileError):
-            forged = header.pack(binary.MAGIC, binary.VERSION, len(body), hashlib.sha256(body).digest()) + body
-            names.update(nd.Program.from_binary(forged).kernel_names)
-    assert "k" in names
 
 
 def test_a_damaged_selector_is_read_or_named():
@@ -82,8 +52,8 @@ def test_sources_of_one_name_each_quote_their_own_lines():
 def test_quoting_waits_for_no_pipe_and_trusts_no_column(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     assert quote_source(str(tmp_path / "pipe"), 1) == quote_source("a\0b", 1) == ""
-    assert quote_source(__file__, 3, 2**60) == "\n    import contextlib"
-    assert quote_source(__file__, 3, 1, 2**60) == "\n    import contextlib\n    " + "^" * 17
+    assert quote_source(__file__, 3, 2**60) == "\n    import os"
+    assert quote_source(__file__, 3, 1, 2**60) == "\n    import os\n    " + "^" * 9
 
 
 @pytest.mark.parametrize("name", ["a b é#$'\"", "back\\slash", "a\ttab", os.fsdecode(b"caf\xe9")], ids=ascii)

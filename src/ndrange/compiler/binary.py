@@ -96,8 +96,8 @@ def _check_contents(module: Module) -> None:
             raise ValueError(f"the variable `{variable.name}` is too large")
     for function in module.functions.values():
         for instr in function.instrs():
-            if instr.op in _NOT_PORTABLE:
-                raise ValueError(f"it has the operation `{instr.op}`")
+            if instr.op in _NOT_PORTABLE or "deferred" in instr.attrs:
+                raise ValueError(f"it has a form of `{instr.op}` that only the compiler may write")
             if instr.op is ops.ALLOCA and instr.attrs["size"] > abi.MAX_OBJECT_BYTES:
                 raise ValueError(f"a variable of `{function.name}` is too large")
         _check_signature(function)

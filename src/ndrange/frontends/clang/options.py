@@ -25,12 +25,12 @@ def split_options(options: str) -> list[str]:
     """Options are split as a POSIX shell would split them."""
     if "\0" in options:
         raise compile_error(None, "the build options contain a null character")
-    if len(os.fsencode(options)) > MAX_BYTES:
-        raise compile_error(None, f"the build options have over {MAX_BYTES:,} bytes", "put long macros in the source")
     try:
+        if len(os.fsencode(options)) > MAX_BYTES:
+            raise compile_error(None, f"the build options have over {MAX_BYTES:,} bytes", "put macros in the source")
         return shlex.split(options)
     except ValueError as error:
-        raise compile_error(None, f"cannot split the build options {options!r}: {str(error).lower()}") from None
+        raise compile_error(None, f"cannot read the build options {options!r}: {str(error).lower()}") from None
 
 
 def clang_arguments(options: str | list[str], flags: Flags) -> list[str]:
