@@ -174,3 +174,45 @@ def test_sums_into_the_fields_of_a_struct_are_stored_once(extra, in_loop):
     for trips, expected in ((0, [1, 2]), (2, [3, 12])):
         interpret(Module({"k": function}), "k", [p := np.float32([1, 2]), np.float32([0]), trips, 1.0], **ONE_ITEM)
         assert list(p) == expected
+
+
+@pytest.mark.parametrize("stays", [True, False])
+@pytest.mark.parametrize("tested", ["%i", "%next"])
+@pytest.mark.parametrize(
+    ("test", "opposite", "step"),
+    [
+        ("slt {}, %n", "sle %n, {}", 3),
+        ("ule {}, %n", "ult %n, {}", 1),
+        ("sle %n, {}", "slt {}, %n", -2),
+        ("ult %n, {}", "ule {}, %n", -1),
+        ("ne {}, %n", "eq %n, {}", -1),
+        ("ne %n, {}", "eq {}, %n", 1),
+    ],
+)
+def test_loops_of_every_form_are_partly_unrolled(test, opposite, step, tested, stays):
+    body = f"""jump loop(i32 20); loop(%i: i32):; %at: i64 = sext %i; %place = ptr_add %p, %at
+        %old: i8 = load %place align=1; %new = add %old, i8 1; store %place, %new align=1
+        %next = add %i, i32 {step}; %test = {(test if stays else opposite).format(tested)}
+        branch %test, {"loop(%next), done" if stays else "done, loop(%next)"}; done:; return"""
+    plain, unrolled = after(body), after(body, lambda function: unroll_partly(function, lambda _: 4))
+    assert counts(unrolled)["store"] == 5
+    for distance in range(1, 14):
+        marks, end = np.zeros((2, 48), np.int8), 20 + (distance if step > 0 else -distance)
+        for function, own in zip((plain, unrolled), marks, strict=True):
+            interpret(Module({"k": function}), "k", [own, None, end, 0.0], **ONE_ITEM)
+        np.testing.assert_array_equal(*marks)
+
+
+@pytest.mark.parametrize(
+    ("steps", "meaning"),
+    [
+        ("%a = shl %w, i64 32; %r = ashr %a, i64 30", lambda w: int(np.int64(w).astype(np.int32)) * 4),
+        ("%a = add %w, i64 4294967295; %r = and %a, i64 4294967295", lambda w: (w - 1) % 2**32),
+    ],
+)
+def test_extensions_that_llvm_spells_with_bits_are_seen_through(steps, meaning):
+    function = after(f"%w: i64 = load %q align=8; {steps}; store %p, %r align=8; return")
+    assert counts(function)["trunc"] == 1
+    for word in (0, -1, 2**31, 2**31 - 1, -(2**40) + 7):
+        interpret(Module({"k": function}), "k", [out := np.zeros(1, np.int64), np.int64([word]), 0, 0.0], **ONE_ITEM)
+        assert out[0] == meaning(word)

@@ -90,7 +90,14 @@ def guarded_later(a, out, n):
             out[i] += a[before, k]
 
 
-@pytest.mark.parametrize("function", [tiled_sums, wrapped_neighbours, guarded_later])
+def walking(a, out, n):
+    i, place = nd.global_id(0), 1
+    for _ in range(n, 0, -2):
+        out[i] += a[i, place]
+        place += 2
+
+
+@pytest.mark.parametrize("function", [walking, tiled_sums, wrapped_neighbours, guarded_later])
 def test_checks_go_only_while_the_arguments_prove_them(queue, checks_left, function, monkeypatch):
     kernel, a = nd.kernel(function), np.arange(64, dtype=np.int32).reshape(4, 16) ** 2
     expected, on_device = np.zeros(4, np.int32), nd.asarray(a, queue=queue)
@@ -129,3 +136,13 @@ def test_arguments_that_keep_changing_need_few_variants(queue, checks_left):
     for bits in (*range(8), *range(8)):
         shifted(flags, a, *(9 * (bits >> k & 1) for k in range(3)), global_size=1, queue=queue)
     assert checks_left == [0, 1, 2, 3]
+
+
+def test_a_choice_is_not_taken_for_its_first_option(queue):
+    source = """kernel void k(global uint *out, int n, int wraps, int low) {
+        uint i = get_global_id(0);
+        out[(low < 0 ? low : 0) + i + (i + 1) % (wraps > 0 ? n : 1) * 4] += 1;
+    }"""
+    kernel = nd.Program.from_source(source, language="opencl").kernel("k")
+    kernel(out := np.zeros(16, np.uint32), *np.int32([4, 0, 5]), global_size=4, queue=queue)
+    assert out.tolist() == [1] * 4 + [0] * 12

@@ -173,7 +173,13 @@ class LaunchRanges:
             self._budget -= 1
             self._depth += 1
             step = self._bounded(value, self._computed(value, scope), scope)
-            scope.found[value] = self._on_grid(value, step) if value in scope.bounds else step
+            if (
+                isinstance(value, Param)
+                and value in self._homes
+                and (loop := self._loops.headed_by(self._homes[value]))
+            ):
+                step = self._in_step(value, loop, step, scope)
+            scope.found[value] = step
             self._depth -= 1
         return scope.found[value]
 
@@ -214,7 +220,12 @@ class LaunchRanges:
         if value.op is ops.SELECT:
             test, *options = value.args
             a, b = (self.of(option, scope.given(test, not side)) for side, option in enumerate(options))
-            return self.steps.combine(premises.JOIN, a, b)
+            either = self.steps.combine(premises.JOIN, a, b)
+            if options[1] != Const(value.type, 0):
+                return either
+            # As where a negative index counts from the end: the test narrows neither option, but may rule one out.
+            unless_false = self.steps.combine(premises.MULTIPLY, either, self.of(test, scope))
+            return self.steps.combine(premises.MEET, either, unless_false)
         if not value.args or value.args[0].type.kind != "int":
             return self._unknown(value)
         step = self._truth(value, scope) if value.type is I1 else self._arithmetic(value, scope)
@@ -285,27 +296,51 @@ class LaunchRanges:
             first = self.steps.combine(premises.JOIN, first, other)
         return first
 
-    def _on_grid(self, value: Value, step: int) -> int:
-        """A counter that starts at a constant stops a whole number of strides from it."""
-        loop = self._loops.headed_by(self._homes[value]) if isinstance(value, Param) and value in self._homes else None
-        if not (loop and len(loop.entries) == 1 and isinstance(value, Param) and (stride := _stride_of(loop, value))):
+    def _in_step(self, param: Param, loop: Loop, step: int, scope: Scope) -> int:
+        """What moves by a fixed stride has made as many as the loop's counter has, and no part of one."""
+        stride, combine = _stride_of(loop, param), self.steps.combine
+        if stride is None or not loop.is_fixed(stride) or len(loop.entries) != 1:
             return step
-        start = loop.entries[0][1].args[loop.header.params.index(value)]
-        is_unit = isinstance(stride, Const) and abs(stride.signed) == 1
-        if is_unit or not isinstance(start, Const) or not loop.is_fixed(stride):
+        tested = self._along(*loop.back_edges[0]).bounds
+        counters = [each for each in loop.header.params if each in tested and _stride_of(loop, each)]
+        counter = param if param in counters else next(iter(counters), None)
+        if counter is None or (counter is param and not _may_stop_short(loop, param)):
             return step
-        combine, first, size = self.steps.combine, self.steps.number(start.signed), self.of(stride, Scope())
-        # Wrapping would leave the grid, and then the counter's own range is not finite.
-        whole = self.steps.finite(self._params[value])
-        trips = combine(premises.DIVIDE, combine(premises.SUBTRACT, step, first), size)
-        on_grid = combine(premises.ADD, combine(premises.MULTIPLY, trips, size), first)
-        unless_wrapped = combine(premises.ADD, on_grid, combine(premises.MULTIPLY, whole, self.steps.number(0)))
-        return combine(premises.MEET, step, unless_wrapped)
+        trips = self._trips(counter, loop, step if counter is param else self.of(counter, scope))
+        travelled = combine(premises.MULTIPLY, trips, self.of(stride, Scope()))
+        return combine(premises.MEET, step, combine(premises.ADD, self._first(param, loop), travelled))
+
+    def _trips(self, counter: Param, loop: Loop, reached: int) -> int:
+        steps, stride = self.steps, _stride_of(loop, counter)
+        if stride is None or not loop.is_fixed(stride):
+            return steps.add(premises.CONSTANT, *ANY)
+        ends, size = [reached, self._first(counter, loop)], self.of(stride, Scope())
+        if isinstance(stride, Const) and stride.signed < 0:
+            ends, size = ends[::-1], steps.number(-stride.signed)
+        trips = steps.combine(premises.DIVIDE, steps.combine(premises.SUBTRACT, *ends), size)
+        # A counter that wraps says nothing of the trips, and its own range is then not finite.
+        whole = self._params.get(counter, self._unknown(counter))
+        unless_wrapped = steps.combine(premises.MULTIPLY, whole, steps.number(0))
+        return steps.combine(premises.ADD, steps.combine(premises.MAX, trips, steps.number(0)), unless_wrapped)
+
+    def _first(self, param: Param, loop: Loop) -> int:
+        return self._joined(loop.entries, loop.header.params.index(param))
+
+
+def _may_stop_short(loop: Loop, counter: Param) -> bool:
+    """Whether its start and stride may keep it from some of the numbers that pass its test."""
+    stride, start = _stride_of(loop, counter), loop.entries[0][1].args[loop.header.params.index(counter)]
+    return isinstance(start, Const) and not (isinstance(stride, Const) and abs(stride.signed) == 1)
 
 
 def _stride_of(loop: Loop, param: Param) -> Value | None:
     """What the loop's one back edge adds to it."""
     following = loop.back_edges[0][1].args[loop.header.params.index(param)]
-    if len(loop.back_edges) != 1 or param.type is I1 or not made_by(following, ops.ADD) or param not in following.args:
+    if (
+        len(loop.back_edges) != 1
+        or param.type not in (I32, I64)
+        or not made_by(following, ops.ADD)
+        or param not in following.args
+    ):
         return None
     return following.args[following.args[0] is param]

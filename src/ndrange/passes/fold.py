@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from ndrange.analysis.pointers import base_and_offset
-from ndrange.ir import FALSE, I1, I64, TRUE, Const, Instr, Op, Type, Value, Variable, const, ops
+from ndrange.ir import FALSE, I1, I32, I64, TRUE, Const, Instr, Op, Type, Value, Variable, const, ops
 from ndrange.ir.nodes import made_by
 
 
@@ -184,6 +184,32 @@ def _truncated_arithmetic(instr: Instr, emit: Emit) -> Value | None:
     if not any(made_by(arg, ops.SEXT, ops.ZEXT) and arg.args[0].type is instr.type for arg in wide.args):
         return None
     return emit(wide.op, *(emit(ops.TRUNC, arg, type=instr.type) for arg in wide.args))
+
+
+def _upper_half(value: Value, emit: Emit) -> Value | None:
+    """Of an `i64` that constants leave with a lower half of zeros."""
+    if not (made_by(value, ops.MUL, ops.ADD) and isinstance(constant := value.args[1], Const)) or constant.bits % 2**32:
+        return None
+    first = emit(ops.TRUNC, value.args[0], type=I32) if value.op is ops.MUL else _upper_half(value.args[0], emit)
+    return first and emit(value.op, first, Const(I32, constant.bits >> 32))
+
+
+@_rule(ops.ASHR)
+def _extension_by_shifts(instr: Instr, emit: Emit) -> Value | None:
+    """LLVM's optimiser writes `(long)(int)x * 4` as `x << 32 >> 30`, and SPIR-V modules bring that here."""
+    wide, count = instr.args
+    if wide.type is I64 and isinstance(count, Const) and 0 < count.bits <= 32 and (half := _upper_half(wide, emit)):
+        return emit(ops.MUL, emit(ops.SEXT, half, type=I64), Const(I64, 1 << 32 - count.bits), nsw=True)
+    return None
+
+
+@_rule(ops.AND)
+def _extension_by_mask(instr: Instr, emit: Emit) -> Value | None:
+    """Likewise `(ulong)(uint)(x - 1)` as `x + 0xffffffff & 0xffffffff`."""
+    wide, mask = instr.args
+    if mask == Const(I64, 2**32 - 1) and made_by(wide, ops.ADD, ops.SEXT):
+        return emit(ops.ZEXT, emit(ops.TRUNC, wide, type=I32), type=I64)
+    return None
 
 
 @_rule(ops.SITOFP, ops.UITOFP)

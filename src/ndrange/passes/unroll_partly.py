@@ -9,96 +9,121 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
+from typing import NamedTuple
 
 from ndrange.analysis.loops import Loop, Loops
-from ndrange.ir import TRUE, Builder, Const, Edge, Function, Instr, Param, Value, ops
+from ndrange.ir import I64, TRUE, Builder, Const, Edge, Function, Instr, Op, Value, ops
 from ndrange.ir.graph import Graph
 from ndrange.ir.nodes import made_by
 
 _LONGEST_BODY = 96
+_SWAPPED_OPPOSITE = {ops.SLT: ops.SLE, ops.SLE: ops.SLT, ops.ULT: ops.ULE, ops.ULE: ops.ULT, ops.EQ: ops.NE}
 
 
 def unroll_partly(function: Function, factor_for: Callable[[list[Instr]], int]) -> bool:
     """`factor_for` chooses the trips in a block, given the instructions of a loop. Returns whether a loop changed."""
     changed = False
-    for counting in filter(None, map(_Counting.of, Loops(Graph(function)).all)):
-        factor = factor_for([*counting.header.instrs, *counting.body.instrs])
-        if factor > 1 or counting.bounds:
-            counting.copy_into(Builder(function), factor)
-            changed = True
+    for loop in filter(_is_straight, Loops(Graph(function)).all):
+        if count := _count_of(loop):
+            copier = _Copier(loop, count)
+            if (factor := factor_for(copier.instrs)) > 1 or copier.bounds:
+                copier.copy_into(Builder(function), factor)
+                changed = True
     return changed
 
 
-class _Counting:
-    """A loop of a pure header and one short block, whose counter rises by a fixed step to a fixed limit."""
+class _Count(NamedTuple):
+    """The loop goes on while `counter` is short of `limit`, as `op` compares them."""
 
-    def __init__(self, loop: Loop, test: Instr, position: int, step: Value) -> None:
-        self.loop, (self.header, self.body) = loop, loop.blocks
-        self.entry, self.inside = loop.entries[0][1], set(loop.values())
-        self.test, self.position, self.step = test, position, step
+    op: Op
+    counter: Value  # a parameter of the loop, or its next value
+    limit: Value
+    step: Value
+    rises: bool
+
+
+def _is_straight(loop: Loop) -> bool:
+    """Whether it is a short block or two with one test, at the start or at the end."""
+    branches = [block for block in loop.blocks if block.terminator.op is ops.BRANCH]
+    if len(loop.blocks) > 2 or len(loop.entries) != 1 or len(branches) != 1 or branches != loop.exiting_blocks():
+        return False
+    if any(block.params for block in loop.blocks if block is not loop.header):
+        return False
+    instrs = [instr for block in loop.blocks for instr in block.instrs]
+    return len(instrs) <= _LONGEST_BODY and not any(i.op.converges or i.op is ops.CALL for i in instrs)
+
+
+def _count_of(loop: Loop) -> _Count | None:
+    branch = loop.exiting_blocks()[0].terminator
+    test, stays = branch.args[0], branch.edges[0].block in loop.blocks
+    if not made_by(test, *_SWAPPED_OPPOSITE, ops.NE) or test.args[0].type.bits < 32:
+        return None
+    op, sides = (test.op, test.args) if stays else (_SWAPPED_OPPOSITE.get(test.op, ops.EQ), test.args[::-1])
+    for param, following in zip(loop.header.params, loop.back_edges[0][1].args, strict=True):
+        if not (made_by(following, ops.ADD, ops.PTR_ADD) and following.args[0] is param) or op is ops.EQ:
+            continue
+        step = following.args[1]
+        rises = not (isinstance(step, Const) and step.signed < 0)
+        for counter, limit in (sides, sides[::-1]) if op is ops.NE else (sides if rises else sides[::-1],):
+            if counter in (param, following) and loop.is_fixed(limit) and loop.is_fixed(step):
+                return _Count(op, counter, limit, step, rises)
+    return None
+
+
+class _Copier:
+    def __init__(self, loop: Loop, count: _Count) -> None:
+        self.loop, self.count, self.header, self.entry = loop, count, loop.header, loop.entries[0][1]
+        self.instrs = [instr for block in loop.blocks for instr in block.instrs]
+        self.inside = set(loop.values())
         self.values: dict[Value, Value] = {}
-        tests = [instr.args[0] for instr in self.body.instrs if instr.op is ops.CHECK and test.op is ops.SLT]
+        counts_up = count.op is ops.SLT and count.rises and count.counter in loop.header.params
+        tests = [instr.args[0] for instr in self.instrs if instr.op is ops.CHECK and counts_up]
         self.bounds = [bound for each in tests for bound in self._bounds_on_counter(each)]
-
-    @classmethod
-    def of(cls, loop: Loop) -> _Counting | None:
-        if len(loop.blocks) != 2 or len(loop.entries) != 1:
-            return None
-        header, body = loop.blocks
-        branch = header.terminator
-        if branch.op is not ops.BRANCH or branch.edges[0].block is not body or body.terminator.op is not ops.JUMP:
-            return None
-        if len(body.instrs) > _LONGEST_BODY or any(i.op.converges or i.op is ops.CALL for i in body.instrs):
-            return None
-        is_pure, test = all(instr.op.pure for instr in header.instrs[:-1]), branch.args[0]
-        if not (is_pure and made_by(test, ops.SLT, ops.SLE, ops.ULT, ops.ULE)):
-            return None
-        counter = test.args[0]
-        if not (isinstance(counter, Param) and counter in header.params and counter.type.name in ("i32", "i64")):
-            return None
-        position = header.params.index(counter)
-        following = body.terminator.edges[0].args[position]
-        if not (made_by(following, ops.ADD) and following.args[0] is counter):
-            return None
-        counting = cls(loop, test, position, following.args[1])
-        return counting if loop.is_fixed(test.args[1]) and loop.is_fixed(counting.step) else None
 
     def _bounds_on_counter(self, test: Value) -> list[Instr]:
         if made_by(test, ops.AND):
             return [bound for part in test.args for bound in self._bounds_on_counter(part)]
-        is_bound = made_by(test, ops.SLT, ops.ULT) and test.args[0] is self.test.args[0] and test in self.inside
+        is_bound = made_by(test, ops.SLT, ops.ULT) and test.args[0] is self.count.counter and test in self.inside
         return [test] if isinstance(test, Instr) and is_bound and self.loop.is_fixed(test.args[1]) else []
 
     def copy_into(self, builder: Builder, factor: int) -> None:
         head, trips = builder.new_block(*(param.type for param in self.header.params)), builder.new_block()
         builder.block, passed = head, list[Value](head.params)
         self.values = dict(zip(self.header.params, passed, strict=True))
-        builder.branch(self._has_room(builder, head.params[self.position], factor), trips, Edge(self.header, passed))
+        builder.branch(self._has_room(builder, factor), trips, Edge(self.header, passed))
         builder.block = trips
-        for _ in range(factor):
+        for trip in range(factor):
             self.values.update(dict.fromkeys(self.bounds, TRUE))
-            for instr in self.body.instrs[:-1]:
-                self._copy(builder, instr)
-            passed = [self._copy(builder, value) for value in self.body.terminator.edges[0].args]
+            for instr in self.instrs:
+                if not instr.edges and not (trip and instr.op is ops.POLL):
+                    self._copy(builder, instr)
+            passed = [self._copy(builder, value) for value in self.loop.back_edges[0][1].args]
             self.values = dict(zip(self.header.params, passed, strict=True))
         builder.jump(head, *passed)
         self.entry.block = head
 
-    def _has_room(self, builder: Builder, counter: Value, factor: int) -> Value:
-        emit, type, step = builder.emit, counter.type, self._copy(builder, self.step)
-        limits = [self._copy(builder, test.args[1]) for test in (self.test, *self.bounds)]
-        limit = reduce(lambda a, b: emit(ops.SMIN, a, b), limits)
+    def _has_room(self, builder: Builder, factor: int) -> Value:
+        """Whether the next `factor` tests will all say to go on."""
+        emit, (op, *operands, rises) = builder.emit, self.count
+        counter, limit, step = (self._number(builder, operand) for operand in operands)
+        type, is_single_step = counter.type, step == Const(step.type, 1)
         if self.bounds:
-            start = self.entry.args[self.position]
+            extents = (self._copy(builder, test.args[1]) for test in self.bounds)
+            start = self.entry.args[self.header.params.index(self.count.counter)]  # type: ignore[arg-type]
+            limit = reduce(lambda a, b: emit(ops.SMIN, a, b), extents, limit)
             limit = emit(ops.SELECT, emit(ops.SLT, start, Const(type, 0)), start, limit)
+        low, high, size = (counter, limit, step) if rises else (limit, counter, emit(ops.SUB, Const(type, 0), step))
         # The distance to the limit cannot overflow as an unsigned number, nor can a few small steps.
-        tests = [emit(self.test.op, counter, limit), emit(ops.ULT, step, Const(type, 1 << type.bits - 5))]
-        if factor > 1 or not (isinstance(step, Const) and step.bits == 1):
-            below = ops.ULT if self.test.op in (ops.SLT, ops.ULT) else ops.ULE
+        tests = [emit(op, low, high), emit(ops.ULT, size, Const(type, 1 << type.bits - 5))]
+        if factor > 1 or not is_single_step:
             # Without its checks, the counter must not wrap on the last step either.
-            span = emit(ops.MUL, step, Const(type, factor if self.bounds and step != Const(type, 1) else factor - 1))
-            tests.append(emit(below, span, emit(ops.SUB, limit, counter)))
+            span = emit(ops.MUL, size, Const(type, factor if self.bounds and not is_single_step else factor - 1))
+            tests.append(emit(ops.ULE if op in (ops.SLE, ops.ULE) else ops.ULT, span, emit(ops.SUB, high, low)))
         return reduce(lambda a, b: emit(ops.AND, a, b), tests)
+
+    def _number(self, builder: Builder, value: Value) -> Value:
+        copy = self._copy(builder, value)
+        return builder.emit(ops.PTR_TO_INT, copy, type=I64) if value.type.kind == "pointer" else copy
 
     def _copy(self, builder: Builder, value: Value) -> Value:
         if value in self.inside and value not in self.values:

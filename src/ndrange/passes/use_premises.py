@@ -138,14 +138,15 @@ class _Wishes:
                 self._wish_within(arg, _NOT_NEGATIVE)
         elif made_by(value, *_DIVISIONS):
             self._wish_within(value.args[0], _NOT_NEGATIVE)
-            self._wish_within(value.args[1], _POSITIVE)
+            self._wish_within(_unless_zero(value.args[1]), _POSITIVE)
             if value.op in (ops.SREM, ops.UREM) and not isinstance(value.args[1], Const):
                 self._wish_for_few_turns(value)
 
     def _wish_for_few_turns(self, remainder: Instr) -> None:
         """As where a neighbour's index wraps around the edge."""
         steps = self._steps
-        dividend, divisor = (self._ranges.of(arg, self._scope(remainder)) for arg in remainder.args)
+        operands = remainder.args[0], _unless_zero(remainder.args[1])
+        dividend, divisor = (self._ranges.of(arg, self._scope(remainder)) for arg in operands)
         is_signed = remainder.op is ops.SREM
         floor = steps.combine(premises.SUBTRACT, steps.number(0), divisor) if is_signed else steps.number(-1)
         above = steps.combine(premises.MIN, steps.less(floor, dividend), steps.less(steps.number(0), divisor))
@@ -156,6 +157,13 @@ class _Wishes:
 
 def _is_zero(value: Value) -> bool:
     return value == Const(value.type, 0)
+
+
+def _unless_zero(divisor: Value) -> Value:
+    """Without the guard of a language in which dividing by zero is no fault."""
+    if not (made_by(divisor, ops.SELECT) and made_by(test := divisor.args[0], ops.NE) and _is_zero(test.args[1])):
+        return divisor
+    return divisor.args[1] if core_of(test.args[0]) is core_of(divisor.args[1]) else divisor
 
 
 def _indices(blocks: list[Block], ranges: LaunchRanges) -> Iterator[Value]:
