@@ -30,7 +30,7 @@ typedef struct { uchar tag; short part; uint word; ulong wide; char pair[2]; } R
 static Record mixed(Record r, uint x) { if (x & 1) return r; r.part = r.tag++; r.wide += x; return r; }
 static void update(Record *r, uint x) { r->pair[x & 1] = r->word; r->word ^= x; }
 kernel void generated(global uint *out, global const uint *start, global uint *sums, global uint *left,
-    global uint *right, global Record *records, int p, int q, int s, Record given) {"""
+    global uint *right, global Record *records, int p, int q, int s, uint big, Record given) {"""
 
 
 @functools.cache
@@ -84,7 +84,7 @@ class Program:
 
     def milder(self):
         """The same kernel with arguments that let a launch assume more."""
-        return replace(self, scalars=(1, 1, 1), shift=None if self.scalars[0] % 2 else self.shift)
+        return replace(self, scalars=(1, 1, 1, 5), shift=None if self.scalars[0] % 2 else self.shift)
 
 
 def generate(seed):
@@ -120,7 +120,8 @@ class _Writer:
         kept = [f"{line} // keep" for line in self.opening()], [f"{line} // keep" for line in self.closing()]
         source = "\n".join([PRELUDE, *kept[0], body, *kept[1], "}"])
         sizes = tuple(extent * count for extent, count in zip(self.local, self.groups, strict=True))
-        scalars = pick.randint(0, 40), pick.randint(1, 9), pick.randint(1, 7) * pick.choice([1, -1])
+        big = (pick.choice([64, 2**30, 2**31, 2**31, 2**32]) + pick.randint(-40, 3)) % 2**32
+        scalars = pick.randint(0, 40), pick.randint(1, 9), pick.randint(1, 7) * pick.choice([1, -1]), big
         shift = pick.choice([None, 0, self.items if self.in_planes else 1]) if self.aliases else None
         return Program(source, sizes, self.local, offset, scalars, shift)
 
@@ -158,6 +159,8 @@ class _Writer:
             (f"({x} >> {pick.randint(1, 5)})", m), (f"({x} / {power})", m), (f"({x} % {power})", power),
             (f"({x} / (p + 1))", m), (f"({x} % (p + 20))", 60), (f"min({x}, {y})", max(m, n)),
             (f"({x} ^ q)", 2 * m + 18), (f"({x} / s)", m), (f"({x} % s)", 7), (f"min(max({x}, -1), p - 1)", 40),
+            (f"(int)(({x} + big) >> 27)", 32), (f"(int)(({x} + big) % (p + 30))", 70), (f"((int)({x} + big) >> 28)", 8),
+            (f"(int)((uint){x} % (p + 20))", 60), (f"(int)(({x} * big) / 0x4000000)", 64),
             (f"max({x}, 0)", m), (f"(int)(uchar)({x} + 200)", 255), (f"(int)(char)({x} + 100)", 128),
             (f"({self.test(0)} ? {x} : {y})", max(m, n)), (f"(int)((uint){x} - {k}u)", m + k), (f"(int)(a & {k})", k),
         ])  # fmt: skip
@@ -208,6 +211,7 @@ class _Writer:
         x, y = self.index(depth)[0], self.index(depth)[0]
         return pick.choice([
             f"({x} {relation} {y})", f"({x} {relation} {limit})", f"((uint){x} {relation} {limit}u)", "(p & 1)",
+            f"({x} + big {relation} big)", f"((int)({x} + big) {relation} 0)",
             f"({self.value(depth)} & {pick.choice([1, 3, 8])})",
         ])  # fmt: skip
 
@@ -258,7 +262,7 @@ class _Writer:
         pick = self.random
         head = pick.choice([
             "k = 0; k < p; k++", "k = q; k < p; k++", "k = s; k <= p; k += q", "k = p; k > s; k -= q",
-            "k = me & 7; k < p; k += 3", "k = q; k != -1; k--",
+            "k = me & 7; k < p; k += 3", "k = q; k != -1; k--", "k = 0; k + big != p + big; k++",
         ])  # fmt: skip
         place = pick.choice(["me * q + k", "k * q + me", "me - k * s", "min(max(me + k, q), p)", "(me + k) % s"])
         target = self.variable()

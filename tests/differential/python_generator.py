@@ -35,7 +35,8 @@ class _Writer:
         self.most_lines = chance.choice((8, 8, 12, 12, 20, 40))
         step, divisor = (chance.choice(sizes) * chance.choice((1, 1, -1)) for sizes in ((1, 1, 2, 3), (1, 2, 3, 8, 13)))
         divisor *= not (self.may_fault and chance.random() < 0.15)
-        self.scalars = Scalars(chance.randint(1, 8), chance.randint(-3, 3), chance.randint(0, 20), step, divisor)
+        big = chance.choice((2**16, 2**30, 2**31, 2**31, -(2**31), 2**32)) + chance.randint(-9, 3)
+        self.scalars = Scalars(chance.randint(1, 8), chance.randint(-3, 3), chance.randint(0, 20), step, divisor, big)
         self.grid_shape = tuple(chance.randint(6, 40 + self.local_size * self.num_groups) for _ in range(2))
         self.table_width = chance.randint(4, 24)
         self.lines, self.depth, self.counters, self.uniform_counters = [], 1, [], []
@@ -203,6 +204,9 @@ class _Writer:
             lambda: f"({self.small(depth - 1)} {self.chance.choice('+-*&|^')} {self.small(depth - 1)})",
             lambda: f"({self.small(depth - 1)} {self.chance.choice(('//', '%'))} {self.divisor()})",
             lambda: f"{self.chance.choice(('min', 'max'))}({self.small(depth - 1)}, {self.small(depth - 1)})",
+            lambda: (
+                f"(({self.small(0)} {self.chance.choice('+-*')} big) {self.chance.choice(('% 29', '>> 31', '// big'))})"
+            ),
             lambda: f"int({self.number(self.dtypes[0], depth - 1)} % 16)",
         )
 

@@ -23,6 +23,7 @@ class Scalars(NamedTuple):
     high: int
     step: int
     divisor: int
+    big: int  # near a limit of 32 bits
     huge: int = 2**62 + 5
 
 
@@ -79,7 +80,7 @@ class Program:
     def milder(self):
         """The same kernel with arguments that let a launch assume more: larger arrays, or fewer trips."""
         if self.seed % 3 == 0:
-            return replace(self, scalars=Scalars(n=1, low=0, high=1, step=1, divisor=1))
+            return replace(self, scalars=Scalars(n=1, low=0, high=1, step=1, divisor=1, big=9))
         rows, columns = self.grid_shape
         return replace(self, grid_shape=(rows + 4, columns + 4), table_width=self.table_width + 4)
 

@@ -10,7 +10,11 @@ _MOST_TRIPS = 900  # of all items together, for the interpreter's sake
 _RANGES = (
     "high", "n", "5", "low, high", "low, high, 2", "high, low, -1", "t % 4, high", "n, n + 17", "-n, n + 1",
     "low, high, abs(step)", "low * step, high * step, step", "n, n + 4 * step, step", "i, i + n", "t % 8",
-    "table.shape[1]", "max(i - n, 0), min(i + n, high)",
+    "table.shape[1]", "max(i - n, 0), min(i + n, high)", "big - 3, big + 5", "0, 3 * big, big",
+)  # fmt: skip
+_BENDS = (
+    "({}) // 2", "({}) // -n", "(({}) >> 1)", "(({}) & 7)", "(({}) | 1)", "(({}) ^ t)", "({}) % n", "({}) % -3",
+    "({} + n) % (n + high)", "abs({})", "({}) % 9 * t", "(({}) if t & 1 else n)", "({} + big)", "({}) * low",
 )  # fmt: skip
 
 
@@ -50,7 +54,8 @@ class _Walk:
         if bounds in ("high", "low, high", "low, high, 2", "t % 4, high") and self.chance.random() < 0.25:
             bounds, leave = bounds.replace("high", "huge"), f"if {counter} >= high: break  # keep"
         header = f"for {counter} in range({bounds}):"
-        blocks.enter_context(writer.inside(header, counters=[*writer.counters, counter], together=False, loop=False))
+        small = [counter] * all(abs(value) < 1000 for value in self.values(counter))
+        blocks.enter_context(writer.inside(header, counters=writer.counters + small, together=False, loop=False))
         if leave:
             writer.write(leave)
 
@@ -89,7 +94,8 @@ class _Walk:
         terms = [*self.counters * 3, "i", "t", "g", "low", *(f"{counter} * step" for counter in self.counters)]
         chosen = self.chance.sample(terms, self.chance.choice((1, 1, 2, 2, 3)))
         factors = ("+ ", "+ ", "+ ", "+ ", "- ", "+ 2 * ", "- 3 * ")
-        return " ".join(self.chance.choice(factors) + term for term in chosen).removeprefix("+ ")
+        text = " ".join(self.chance.choice(factors) + term for term in chosen).removeprefix("+ ")
+        return self.chance.choice(_BENDS).format(text) if self.chance.random() < 0.25 else text
 
     def index(self, array, axis, size):
         """Within `size`, unless the kernel may fault or `guards` keep the access from happening."""
