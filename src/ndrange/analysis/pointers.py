@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ndrange.ir import Const, Function, Instr, Type, Undef, Value, ops
+from ndrange.ir.graph import passed_values
 
 WRITERS = frozenset({ops.STORE, ops.COPY, ops.FILL, ops.ATOMIC_STORE, ops.ATOMIC_UPDATE, ops.ATOMIC_CAS})
 READERS = frozenset({ops.LOAD, ops.ATOMIC_LOAD, ops.ATOMIC_UPDATE, ops.ATOMIC_CAS})
@@ -39,6 +40,12 @@ def accessed_type(access: Instr) -> Type:
     return access.type if access.op in (ops.LOAD, ops.ATOMIC_LOAD) else access.args[1].type
 
 
+def spaces_differ(first: Type, second: Type) -> bool:
+    """Whether pointers of these two types never point to the same memory."""
+    spaces = {first.space, second.space}
+    return len(spaces) == 2 and "generic" not in spaces and spaces != {"global", "constant"}
+
+
 def lie_apart(first: Instr, second: Instr) -> bool:
     """Whether they are loads or stores of different bytes, by their constant offsets from one pointer."""
     if not all(access.op in (ops.LOAD, ops.STORE) for access in (first, second)):
@@ -51,12 +58,8 @@ class Origins:
     """Follows pointers back through offsets, casts, selects and block parameters."""
 
     def __init__(self, function: Function) -> None:
-        self._incoming: dict[Value, list[Value]] = {}
+        self._incoming = passed_values(function.blocks)
         self._found: dict[Value, frozenset[Value]] = {}
-        for block in function.blocks:
-            for edge in block.terminator.edges:
-                for param, value in zip(edge.block.params, edge.args, strict=True):
-                    self._incoming.setdefault(param, []).append(value)
 
     def of(self, pointer: Value) -> frozenset[Value]:
         """Parameters, variables, allocas, and instructions that make a pointer from memory, an integer or a call."""

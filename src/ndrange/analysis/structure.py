@@ -76,6 +76,20 @@ def descendants(nodes: Sequence[Node]) -> Iterator[Node]:
             stack += children(node)[::-1]
 
 
+def operands(node: Node) -> list[Value]:
+    if isinstance(node, Instr):
+        return node.args
+    if isinstance(node, If):
+        return [node.test, *node.arms[0].values, *node.arms[1].values]
+    if isinstance(node, Loop):
+        return node.initial + node.next
+    return [node.test, *node.values] if isinstance(node, Break) else [node.test]
+
+
+def results(node: Node) -> Sequence[Value]:
+    return [node] if isinstance(node, Instr) else node.results if isinstance(node, If | Loop) else []
+
+
 def has_barrier(node: Node) -> bool:
     return any(isinstance(part, Instr) and part.op is ops.BARRIER for part in descendants([node]))
 

@@ -123,3 +123,8 @@ class Uniformity:
     def _equal_in_runs(self, instr: Instr, level: int, run: int) -> Shape:
         in_runs = run > 1 and run * shapes.MOST_RUNS >= self.lanes and instr.type.kind != "float"
         return Shape(level, run, self._uniform.pattern) if run == self.lanes or in_runs else UNKNOWN
+
+
+def across_items(nodes: list[Node]) -> Uniformity:
+    """For items that each run alone, before their positions are lowered."""
+    return Uniformity(nodes, 1, 2, 1, lambda instr: instr.op in (ops.LOCAL_ID, ops.GLOBAL_ID))

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ndrange.analysis.loops import Loop
 from ndrange.ir import Const, Instr, Param, Value, ops
+from ndrange.ir.graph import passed_values
 from ndrange.ir.nodes import made_by
 
 
@@ -13,11 +14,7 @@ def _sources(loop: Loop, roots: Iterable[Value]) -> set[Value]:
     """The values of the loop that `roots` depend on. A block parameter also depends on every branch."""
     inside = set(loop.values())
     tests = [block.terminator.args[0] for block in loop.blocks if block.terminator.op is ops.BRANCH]
-    incoming: dict[Value, list[Value]] = {}
-    for block in loop.blocks:
-        for edge in block.terminator.edges:
-            for param, value in zip(edge.block.params, edge.args, strict=True):
-                incoming.setdefault(param, list(tests)).append(value)
+    incoming = {param: tests + values for param, values in passed_values(loop.blocks).items()}
     found: set[Value] = set()
     waiting = list(roots)
     while waiting:

@@ -8,7 +8,8 @@ from math import prod
 
 from ndrange.analysis.loops import Loop
 from ndrange.analysis.waiting import is_counted, may_spin
-from ndrange.backends.llvm.cpu import CpuDialect, HostDialect, Machine, Scratch, emit_kernel
+from ndrange.backends.llvm.cpu import CpuDialect, HostDialect, Machine, Scratch
+from ndrange.backends.llvm.cpu_entry import emit_kernel
 from ndrange.backends.llvm.scalar import emit_function, symbol
 from ndrange.backends.llvm.writer import ModuleWriter
 from ndrange.backends.simd.group import emit_group

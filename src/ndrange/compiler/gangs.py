@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ndrange.analysis.loops import Loops
 from ndrange.analysis.shapes import MOST_RUNS
 from ndrange.analysis.structure import If, Node, descendants, has_barrier, structure
-from ndrange.analysis.uniformity import Uniformity
+from ndrange.analysis.uniformity import Uniformity, across_items
 from ndrange.analysis.waiting import may_spin
 from ndrange.backends.llvm.cpu import Machine
 from ndrange.backends.simd.bundles import BLOCK
@@ -82,8 +82,7 @@ def barriers_agree(kernel: Function) -> bool:
         return True
     if (nodes := structure(clone_function(kernel))) is None:
         return False
-    shapes = Uniformity(nodes, 1, 2, 1, lambda instr: instr.op in (ops.LOCAL_ID, ops.GLOBAL_ID))
-    return not shapes.divergent_barrier(nodes)
+    return not across_items(nodes).divergent_barrier(nodes)
 
 
 def lanes_run_in_step(kernel: Function, facts: Facts) -> bool:
@@ -134,9 +133,8 @@ class _Chooser:
         others = [(dim, widest) for dim in range(1, self.facts.rank) if (self.facts.local_size or (2, 2, 2))[dim] > 1]
         width = self.facts.local_size[0] if self.facts.local_size else self.facts.row_width
         if 1 < width < widest // MOST_RUNS:
-            others.append(
-                (0, max(self.machine.width, (1 << (width - 1).bit_length()) * MOST_RUNS))
-            )  # fewer rows, so that each can have its own address
+            # Fewer rows, so that each can have its own address.
+            others.append((0, max(self.machine.width, (1 << (width - 1).bit_length()) * MOST_RUNS)))
         for other in others:
             if (
                 best.estimate.gathers

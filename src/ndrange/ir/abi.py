@@ -65,6 +65,12 @@ def align_up(offset: int, alignment: int) -> int:
     return -(-offset // alignment) * alignment
 
 
+def aligned_after(align: int, offset: int) -> int:
+    """What is left of an alignment once `offset` is added."""
+    bits = align | offset
+    return bits & -bits
+
+
 def parameter_offsets(types: Iterable[Type]) -> tuple[list[int], int]:
     """Where each parameter lies in a launch's block, and the block's size.
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ndrange.errors import InternalError
 from ndrange.ir import ops
-from ndrange.ir.nodes import Block, Const, Edge, Function, Instr, Location, Param, Value
+from ndrange.ir.nodes import TRUE, Block, Const, Edge, Function, Instr, Location, Param, Value
 from ndrange.ir.ops import Op
 from ndrange.ir.types import I64, TYPES, Type
 
@@ -50,6 +50,12 @@ class Builder:
 
     def offset(self, pointer: Value, nbytes: int) -> Value:
         return self.emit(ops.PTR_ADD, pointer, Const(I64, nbytes)) if nbytes else pointer
+
+    def all_of(self, tests: Iterable[Value]) -> Value:
+        first, *others = list(tests) or [TRUE]
+        for other in others:
+            first = self.emit(ops.AND, first, other)
+        return first
 
     def resize(self, value: Value, type: Type, *, signed: bool) -> Value:
         """Truncate or extend an integer."""

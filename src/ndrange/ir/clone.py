@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
+from ndrange.ir.builder import Builder
 from ndrange.ir.nodes import Block, Edge, Function, Instr, Location, Module, Param, Value
 
 
@@ -25,6 +26,16 @@ def clone_blocks(
             for edge in copy.terminator.edges
         ]
     return copies
+
+
+def clone_value(builder: Builder, value: Value, inside: Container[Value], copies: dict[Value, Value]) -> Value:
+    """Emit `value` again, after those of its operands that are `inside` and not yet among the `copies`."""
+    if value in inside and value not in copies:
+        assert isinstance(value, Instr)
+        args = [clone_value(builder, arg, inside, copies) for arg in value.args]
+        builder.location = value.location
+        copies[value] = builder.emit(value.op, *args, type=value.type, **value.attrs)
+    return copies.get(value, value)
 
 
 def clone_function(function: Function) -> Function:

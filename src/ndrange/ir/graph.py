@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from ndrange.ir.nodes import Block, Edge, Function
+from ndrange.ir.nodes import Block, Edge, Function, Value
 
 
 def reverse_postorder(function: Function) -> list[Block]:
@@ -77,3 +77,13 @@ class Graph:
                 if dominator.get(block) is not common:
                     dominator[block], changed = common, True
         return dominator
+
+
+def passed_values(blocks: Iterable[Block]) -> dict[Value, list[Value]]:
+    """For each block parameter, what the edges out of `blocks` pass to it."""
+    passed: dict[Value, list[Value]] = {}
+    for block in blocks:
+        for edge in block.terminator.edges:
+            for param, value in zip(edge.block.params, edge.args, strict=True):
+                passed.setdefault(param, []).append(value)
+    return passed

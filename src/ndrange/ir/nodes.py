@@ -13,7 +13,7 @@ import numpy as np
 
 from ndrange.errors import CompileError, quote_source
 from ndrange.ir import arithmetic
-from ndrange.ir.ops import Op
+from ndrange.ir.ops import AND, Op
 from ndrange.ir.signature import Signature
 from ndrange.ir.types import I1, POINTER, Space, Type
 
@@ -169,6 +169,10 @@ def made_by(value: Value, *candidates: Op) -> TypeGuard[Instr]:
     return isinstance(value, Instr) and value.op in candidates
 
 
+def conjuncts(test: Value) -> list[Value]:
+    return [part for side in test.args for part in conjuncts(side)] if made_by(test, AND) else [test]
+
+
 class Block:
     """Straight-line code. The last instruction, and no other, is a terminator."""
 
@@ -214,6 +218,15 @@ class Function:
             instr.args = [resolve(value, replacements) for value in instr.args]
             for edge in instr.edges:
                 edge.args = [resolve(value, replacements) for value in edge.args]
+
+
+def all_values(function: Function) -> list[Value]:
+    params = [param for block in function.blocks for param in block.params]
+    return list(dict.fromkeys([*params, *(value for instr in function.instrs() for value in (instr, *instr.uses()))]))
+
+
+def literal_as(value: Value, type: Type) -> Value:
+    return Const(type, value.bits) if isinstance(value, Const) else Undef(type)
 
 
 def resolve(value: Value, replacements: Mapping[Value, Value]) -> Value:

@@ -174,6 +174,9 @@ COPY = _op(
 FILL = _op("fill", "pointer i8 i64", "align", doc="Target, byte, bytes.")
 
 ORDERS = ("relaxed", "acquire", "release", "acq_rel", "seq_cst")
+# What is left of each for an access that only reads, and for one that only writes.
+READING = {order: {"release": "relaxed", "acq_rel": "acquire"}.get(order, order) for order in ORDERS}
+WRITING = {order: {"acquire": "relaxed", "acq_rel": "release"}.get(order, order) for order in ORDERS}
 SCOPES = ("sub_group", "group", "device", "system")
 # `wrap_inc` and `wrap_dec` are CUDA's atomicInc and atomicDec; each other update but `exchange` is an operation's name.
 UPDATES = (

@@ -9,7 +9,6 @@ After:   x0 = a[i];  x1 = a[i + 64];  barrier;  b[i] = x0;  b[i + 64] = x1
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
 from ndrange.analysis.shapes import GROUP
 from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants, has_barrier, structure
@@ -125,7 +124,7 @@ class _Jam:
             # Items that all take a side with loads or loops in it stay in step; otherwise they take turns.
             for arm in (arm for arm in node.arms if any(map(_gains_in_step, descendants(arm.nodes)))):
                 takes = [test if arm is node.arms[0] else self.builder.emit(ops.XOR, test, TRUE) for test in tests]
-                self.builder.block, apart = self._fork(reduce(lambda a, b: self.builder.emit(ops.AND, a, b), takes))
+                self.builder.block, apart = self._fork(self.builder.all_of(takes))
                 self.run(arm.nodes, items)
                 self._jump(end, node.results, arm.values, items)
                 self.builder.block = apart

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ndrange.ir import INT, Builder, Const, Function, Instr, Undef, Value, ops
+from ndrange.ir import INT, Builder, Const, Function, Instr, Undef, Value, abi, ops
 from ndrange.passes.rewrite import rewrite
 
 _MOST_PIECES = 32
@@ -20,13 +20,12 @@ def _expand(builder: Builder, instr: Instr) -> Value | None:
     if size.bits > piece * _MOST_PIECES:
         return None
     (target, source), type = instr.args[:2], INT[8 * piece]
-    places = [(offset, min(align, offset & -offset or align)) for offset in range(0, size.bits, piece)]
+    places = [(offset, abi.aligned_after(align, offset)) for offset in range(0, size.bits, piece)]
     if instr.op is ops.COPY:
         values = [builder.emit(ops.LOAD, builder.offset(source, at), type=type, align=known) for at, known in places]
     else:
-        values = [builder.emit(ops.MUL, builder.resize(source, type, signed=False), Const(type, 0x01010101))] * len(
-            places
-        )
+        repeated = builder.emit(ops.MUL, builder.resize(source, type, signed=False), Const(type, 0x01010101))
+        values = [repeated] * len(places)
     for (at, known), value in zip(places, values, strict=True):
         builder.emit(ops.STORE, builder.offset(target, at), value, align=known)
     return Undef(instr.type)

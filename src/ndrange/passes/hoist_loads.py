@@ -13,8 +13,9 @@ from __future__ import annotations
 from collections.abc import Container
 
 from ndrange.analysis.loops import Loop, Loops
-from ndrange.analysis.pointers import ACCESSES, WRITERS, Origins, addresses, lie_apart
+from ndrange.analysis.pointers import ACCESSES, WRITERS, Origins, addresses, lie_apart, spaces_differ
 from ndrange.ir import TRUE, Block, Builder, Edge, Function, Instr, Op, Param, Value, Variable, make, ops
+from ndrange.ir.clone import clone_value
 from ndrange.ir.graph import Graph
 from ndrange.ir.nodes import made_by
 
@@ -97,7 +98,7 @@ class _Hoister:
             return (isinstance(origin, Variable) and origin.size > 0) or made_by(origin, ops.ALLOCA)
 
         def may_be_same(a: Value, b: Value) -> bool:
-            if {a.type.space, b.type.space} in ({"global", "local"}, {"global", "private"}, {"local", "private"}):
+            if spaces_differ(a.type, b.type):
                 return False
             if a is b or not all(is_own_object(each) or isinstance(each, Param) for each in (a, b)):
                 return True
@@ -112,11 +113,7 @@ class _Hoister:
         first_trip: dict[Value, Value] = dict(zip(header.params, entry.args, strict=True))
 
         def early(value: Value) -> Value:
-            if value in self.inside and value not in first_trip:
-                assert isinstance(value, Instr)
-                args, builder.location = list(map(early, value.args)), value.location
-                first_trip[value] = builder.emit(value.op, *args, type=value.type, **value.attrs)
-            return first_trip.get(value, value)
+            return clone_value(builder, value, self.inside, first_trip)
 
         builder.block = start
         slots = {load: builder.emit(ops.ALLOCA, size=load.type.size, align=load.type.size) for load in loads}

@@ -12,12 +12,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants, has_barrier, structure
-from ndrange.analysis.uniformity import Uniformity
-from ndrange.ir import I32, I64, Block, Builder, Const, Edge, Function, Instr, Param, Value, Variable, make, ops
+from ndrange.analysis.paths import barriers_after_checks
+from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants, has_barrier, results, structure
+from ndrange.analysis.uniformity import across_items
+from ndrange.ir import I32, Block, Builder, Const, Edge, Function, Instr, Param, Value, Variable, make, ops
 from ndrange.ir.clone import clone_function
-from ndrange.passes.leave_together import barriers_after_checks
-from ndrange.passes.lower_reports import RECORD_FAULT
+from ndrange.passes.lower_reports import RECORD_FAULT, record_of
 from ndrange.passes.promote import demote_values, promote_variables
 
 _ZERO, _ONE = Const(I32, 0), Const(I32, 1)
@@ -32,7 +32,7 @@ def keep_arriving(kernel: Function, fault_words: int) -> bool:
     nodes = structure(copy)
     if nodes is None:
         return False
-    shapes = Uniformity(nodes, 1, 2, 1, lambda instr: instr.op in (ops.LOCAL_ID, ops.GLOBAL_ID))
+    shapes = across_items(nodes)
     if shapes.divergent_barrier(nodes):
         return False
     leavers = (node for node in descendants(nodes) if isinstance(node, Retire))
@@ -77,17 +77,13 @@ def _unknown_to_the_dead(nodes: list[Node]) -> set[Value]:
     for value, operands in inputs.items():
         for operand in operands:
             users.setdefault(operand, []).append(value)
-    waiting = [value for node in descendants(nodes) for value in _values(node) if value not in inputs]
+    waiting = [value for node in descendants(nodes) for value in results(node) if value not in inputs]
     unknown = set(waiting)
     while waiting:
         fresh = set(users.get(waiting.pop(), ())) - unknown
         unknown |= fresh
         waiting += fresh
     return unknown
-
-
-def _values(node: Node) -> Sequence[Value]:
-    return [node] if isinstance(node, Instr) else node.results if isinstance(node, If | Loop) else []
 
 
 def _announce(cell: Value, number: Value) -> Instr:
@@ -212,7 +208,7 @@ class _Writer:
         if instr.op is ops.BARRIER:
             self._barrier(instr)
         elif instr.op is ops.CHECK:
-            words = [*instr.args[1:], *[Const(I64, 0)] * (self.fault_words + 1 - len(instr.args))]
+            words = record_of(instr, self.fault_words)
             self._unless(instr.args[0], [make(ops.CALL, *words, callee=RECORD_FAULT, returns=())], self.faulted)
         else:
             self.builder.block.instrs.append(instr)

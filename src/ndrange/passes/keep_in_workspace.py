@@ -7,7 +7,7 @@ After:   store (ptr_add %workspace_of_this_group, 256), %v
 from __future__ import annotations
 
 from ndrange.ir import I64, POINTER, Builder, Const, Instr, Undef, Value, Variable, abi, ops
-from ndrange.passes.physical_spaces import all_values, literal_as
+from ndrange.ir.nodes import all_values, literal_as
 
 _MOVED = (POINTER["local"], POINTER["private"])
 

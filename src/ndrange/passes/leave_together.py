@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ndrange.analysis.paths import barriers_after_checks
 from ndrange.ir import I32, Block, Builder, Const, Function, Instr, Undef, Value, Variable, make, ops
 from ndrange.passes.lower_reports import leave_if_stopped
 from ndrange.passes.rewrite import rewrite
@@ -45,20 +46,3 @@ def leave_together(kernel: Function, has_room: bool) -> Callable[[Builder], None
     rewrite(kernel, lower)
     kernel.blocks.append(leave)
     return on_fault if has_room else None
-
-
-def barriers_after_checks(kernel: Function) -> set[Instr]:
-    barriers: set[Instr] = set()
-    reached: set[Block] = set()
-    waiting = [(block, False) for block in kernel.blocks]
-    while waiting:
-        block, may_have_faulted = waiting.pop()
-        for instr in block.instrs:
-            if instr.op is ops.BARRIER and may_have_faulted:
-                barriers.add(instr)
-            if instr.op in (ops.BARRIER, ops.CHECK, ops.POLL):
-                may_have_faulted = instr.op is not ops.BARRIER
-        if may_have_faulted:
-            waiting += [(successor, True) for successor in block.successors if successor not in reached]
-            reached.update(block.successors)
-    return barriers

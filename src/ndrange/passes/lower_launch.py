@@ -88,11 +88,9 @@ def return_unless(kernel: Function, condition: Callable[[Builder], list[Value]])
     body, builder = kernel.blocks[0], Builder(kernel, Block())
     tests = condition(builder)
     if tests:
-        while len(tests) > 1:
-            tests.append(builder.emit(ops.AND, tests.pop(), tests.pop()))
         leave = builder.new_block()
         leave.instrs.append(make(ops.RETURN))
-        builder.branch(tests[0], body, leave)
+        builder.branch(builder.all_of(tests), body, leave)
         kernel.blocks.insert(0, builder.block)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 from ndrange.analysis.loops import Loop, Loops
@@ -56,8 +55,9 @@ def number_checks(function: Function, key_of: Callable[[Instr], int]) -> int:
     def lower(builder: Builder, instr: Instr) -> None:
         nonlocal most
         if instr.op is ops.CHECK:
+            condition, *details = instr.args
             work_item = [builder.emit(ops.GLOBAL_ID, dim=dim) for dim in range(3)]
-            instr.args = [instr.args[0], Const(I64, key_of(instr)), *work_item, *instr.args[1 : 1 + abi.FAULT_DETAILS]]
+            instr.args = [condition, Const(I64, key_of(instr)), *work_item, *details[: abi.FAULT_DETAILS]]
             most = max(most, len(instr.args) - 1)
 
     rewrite(function, lower)
@@ -66,8 +66,13 @@ def number_checks(function: Function, key_of: Callable[[Instr], int]) -> int:
 
 def details_of(check: Instr) -> list[Value]:
     """Those of a check that `number_checks` has seen; none if some may have been cut off."""
-    details = check.args[5:]
+    _condition, _site, _x, _y, _z, *details = check.args
     return details if len(details) < abi.FAULT_DETAILS else []
+
+
+def record_of(check: Instr, words: int) -> list[Value]:
+    """The arguments of the recorder."""
+    return [*check.args[1:], *[Const(I64, 0)] * (words + 1 - len(check.args))]
 
 
 def fault_recorder(words: int) -> Function:
@@ -135,14 +140,14 @@ def lower_checks(function: Function, words: int, on_fault: OnFault = None) -> No
 def _branch_on_checks(builder: Builder, checks: list[Instr], words: int, on_fault: OnFault) -> None:
     """Each way out is separate: a shared one would have its values put together on the path that every item takes."""
     good, bad = builder.new_block(), builder.new_block()
-    builder.branch(reduce(lambda a, b: builder.emit(ops.AND, a, b), (check.args[0] for check in checks)), good, bad)
+    builder.branch(builder.all_of(check.args[0] for check in checks), good, bad)
     for check in checks:
         builder.block = bad
         if check is not checks[-1]:
             bad, culprit = builder.new_block(), builder.new_block()
             builder.branch(check.args[0], bad, culprit)
             builder.block = culprit
-        builder.call(RECORD_FAULT, [*check.args[1:], *[Const(I64, 0)] * (words + 1 - len(check.args))])
+        builder.call(RECORD_FAULT, record_of(check, words))
         if on_fault:
             on_fault(builder)
         builder.emit(ops.UNREACHABLE)

@@ -9,7 +9,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ndrange.analysis.pointers import Origins
-from ndrange.ir import FALSE, POINTER, TRUE, Const, Function, Instr, Type, Undef, Value, Variable, ops
+from ndrange.ir import FALSE, POINTER, TRUE, Const, Function, Instr, Undef, Value, Variable, ops
+from ndrange.ir.nodes import all_values, literal_as
 
 _GLOBAL, _CONSTANT, _GENERIC = POINTER["global"], POINTER["constant"], POINTER["generic"]
 
@@ -33,15 +34,6 @@ def assign_physical_spaces(kernel: Function) -> None:
     for test in (instr for instr in kernel.instrs() if instr.op is ops.IN_SPACE and is_flat):
         replacements[test] = TRUE if test.attrs["space"] == "global" else FALSE
     kernel.substitute(replacements)
-
-
-def all_values(function: Function) -> list[Value]:
-    params = [param for block in function.blocks for param in block.params]
-    return list(dict.fromkeys([*params, *(value for instr in function.instrs() for value in (instr, *instr.uses()))]))
-
-
-def literal_as(value: Value, type: Type) -> Value:
-    return Const(type, value.bits) if isinstance(value, Const) else Undef(type)
 
 
 def _pointers_into_tables(kernel: Function, pointers: list[Value]) -> set[Value]:

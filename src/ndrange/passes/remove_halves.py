@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ndrange.ir import F16, F32, F64, I16, Builder, Const, Function, Instr, Undef, Value, ops
-from ndrange.passes.physical_spaces import all_values, literal_as
+from ndrange.ir.nodes import all_values, literal_as
 from ndrange.passes.rewrite import rewrite
 
 _ONLY_MOVE = (ops.SELECT, ops.BITCAST, ops.ARGUMENT)

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ndrange.analysis.paths import live_across
 from ndrange.ir import I32, I64, Block, Builder, Const, Edge, Function, Instr, Module, Param, Undef, Value, abi, ops
 from ndrange.ir.nodes import made_by
 from ndrange.passes.inline import reachable_functions
 from ndrange.passes.promote import demote_values, promote_variables
-from ndrange.passes.resumable import live_across
 from ndrange.passes.rewrite import rewrite
 
 DEEPEST = 64

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from ndrange.analysis.paths import live_across
 from ndrange.ir import I32, I64, POINTER, Block, Builder, Const, Function, Instr, Param, Undef, Value, abi, make, ops
-from ndrange.ir.graph import Graph
 from ndrange.passes.promote import demote_values
 from ndrange.passes.reinterpret import from_word, to_word
 from ndrange.passes.rewrite import rewrite
@@ -78,27 +78,6 @@ def _take(function: Function, wanted: Callable[[Instr], bool]) -> list[Instr]:
     for block in function.blocks:
         block.instrs = [instr for instr in block.instrs if not wanted(instr)]
     return taken
-
-
-def live_across(function: Function, states: set[Block]) -> list[Value]:
-    graph = Graph(function)
-    homes = {value: block for block in graph.order for value in (*block.params, *block.instrs)}
-    users: dict[Value, list[Block]] = {}
-    for block in graph.order:
-        for value in (value for instr in block.instrs for value in instr.uses() if value in homes):
-            users.setdefault(value, []).append(block)
-
-    def crosses(value: Value, waiting: list[Block]) -> bool:
-        seen = {homes[value]}
-        while waiting:
-            if (block := waiting.pop()) not in seen:
-                if block in states:
-                    return True
-                seen.add(block)
-                waiting += [source for source, _ in graph.incoming[block]]
-        return False
-
-    return [value for value, blocks in users.items() if crosses(value, blocks)]
 
 
 def _place(entry: Builder, frame: Value, allocas: list[Instr]) -> tuple[int, int]:

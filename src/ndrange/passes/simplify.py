@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ndrange.analysis.pointers import spaces_differ
 from ndrange.ir import TRUE, Block, Const, Function, Instr, Location, Op, Type, Value, make, ops, resolve
-from ndrange.ir.graph import Graph
+from ndrange.ir.graph import Graph, passed_values
 from ndrange.ir.nodes import made_by
 from ndrange.passes.control_flow import clean_control_flow
 from ndrange.passes.fold import fold
@@ -26,13 +27,8 @@ def simplify(function: Function) -> None:
 
 def remove_dead_code(function: Function) -> None:
     """Drop unused instructions and block parameters, also where they only feed each other."""
-    incoming: dict[Value, list[Value]] = {}
-    waiting: list[Value] = list(function.params)
-    for block in function.blocks:
-        waiting += [instr for instr in block.instrs if not instr.removable]
-        for edge in block.terminator.edges:
-            for param, value in zip(edge.block.params, edge.args, strict=True):
-                incoming.setdefault(param, []).append(value)
+    incoming = passed_values(function.blocks)
+    waiting: list[Value] = [*function.params, *(instr for instr in function.instrs() if not instr.removable)]
     live = set(waiting)
     while waiting:
         value = waiting.pop()
@@ -66,7 +62,7 @@ class _Memory:
             if start in cells and start + cells[start].type.size > offset:
                 del cells[start]
         cells[offset] = value
-        self._known = {type: bases for type, bases in self._known.items() if _are_apart(type, pointer.type)}
+        self._known = {type: bases for type, bases in self._known.items() if spaces_differ(type, pointer.type)}
         self._known[pointer.type] = {_split(pointer)[0]: cells}
 
     def _cells(self, pointer: Value) -> tuple[dict[int, Value], int]:
@@ -78,12 +74,6 @@ def _split(pointer: Value) -> tuple[Value, int]:
     if made_by(pointer, ops.PTR_ADD) and isinstance(offset := pointer.args[1], Const):
         return pointer.args[0], offset.signed
     return pointer, 0
-
-
-def _are_apart(first: Type, second: Type) -> bool:
-    """Whether pointers of these two types never point to the same memory."""
-    spaces = {first.space, second.space}
-    return len(spaces) == 2 and "generic" not in spaces and spaces != {"global", "constant"}
 
 
 class _Numbering:

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ndrange.analysis.pointers import addresses, base_and_offset
-from ndrange.ir import INT, Builder, Const, Function, Instr, Type, Value, ops
+from ndrange.ir import INT, Builder, Const, Function, Instr, Type, Value, abi, ops
 from ndrange.passes.reinterpret import from_word, reinterpret, to_word
 
 _LARGEST_OBJECT = 2048
@@ -158,7 +158,9 @@ class _Rewriter:
         emit = self.builder.emit
         base, start = base_and_offset(pointer)
         if base not in self.objects:
-            return emit(ops.LOAD, self.builder.offset(pointer, offset), type=type, align=_alignment(align, offset))
+            return emit(
+                ops.LOAD, self.builder.offset(pointer, offset), type=type, align=abi.aligned_after(align, offset)
+            )
         pieces = self.objects[base].within(start + offset, type.size)
         parts = [emit(ops.LOAD, piece.slot, type=piece.type, align=piece.type.size) for piece in pieces]
         if len(parts) == 1:
@@ -173,7 +175,7 @@ class _Rewriter:
         emit = self.builder.emit
         base, start = base_and_offset(pointer)
         if base not in self.objects:
-            emit(ops.STORE, self.builder.offset(pointer, offset), value, align=_alignment(align, offset))
+            emit(ops.STORE, self.builder.offset(pointer, offset), value, align=abi.aligned_after(align, offset))
             return
         pieces = self.objects[base].within(start + offset, value.type.size)
         for piece in pieces:
@@ -187,7 +189,3 @@ class _Rewriter:
     def _repeat(self, byte: Value, type: Type) -> Value:
         wide = self.builder.resize(byte, INT[type.bits], signed=False)
         return reinterpret(self.builder, self.builder.emit(ops.MUL, wide, Const(wide.type, 0x0101010101010101)), type)
-
-
-def _alignment(align: int, offset: int) -> int:
-    return min(align, offset & -offset) if offset else align

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from ndrange.analysis.loops import Loop, Loops
 from ndrange.ir import I64, TRUE, Builder, Const, Edge, Function, Instr, Op, Value, ops
+from ndrange.ir.clone import clone_value
 from ndrange.ir.graph import Graph
-from ndrange.ir.nodes import made_by
+from ndrange.ir.nodes import conjuncts, made_by
 
 _LONGEST_BODY = 96
 _SWAPPED_OPPOSITE = {ops.SLT: ops.SLE, ops.SLE: ops.SLT, ops.ULT: ops.ULE, ops.ULE: ops.ULT, ops.EQ: ops.NE}
@@ -78,13 +79,12 @@ class _Copier:
         self.values: dict[Value, Value] = {}
         counts_up = count.op is ops.SLT and count.rises and count.counter in loop.header.params
         tests = [instr.args[0] for instr in self.instrs if instr.op is ops.CHECK and counts_up]
-        self.bounds = [bound for each in tests for bound in self._bounds_on_counter(each)]
+        self.bounds = [part for test in tests for part in conjuncts(test) if self._bounds_counter(part)]
 
-    def _bounds_on_counter(self, test: Value) -> list[Instr]:
-        if made_by(test, ops.AND):
-            return [bound for part in test.args for bound in self._bounds_on_counter(part)]
-        is_bound = made_by(test, ops.SLT, ops.ULT) and test.args[0] is self.count.counter and test in self.inside
-        return [test] if isinstance(test, Instr) and is_bound and self.loop.is_fixed(test.args[1]) else []
+    def _bounds_counter(self, test: Value) -> TypeGuard[Instr]:
+        return (
+            made_by(test, ops.SLT, ops.ULT) and test.args[0] is self.count.counter and self.loop.is_fixed(test.args[1])
+        )
 
     def copy_into(self, builder: Builder, factor: int) -> None:
         head, trips = builder.new_block(*(param.type for param in self.header.params)), builder.new_block()
@@ -119,16 +119,11 @@ class _Copier:
             # Without its checks, the counter must not wrap on the last step either.
             span = emit(ops.MUL, size, Const(type, factor if self.bounds and not is_single_step else factor - 1))
             tests.append(emit(ops.ULE if op in (ops.SLE, ops.ULE) else ops.ULT, span, emit(ops.SUB, high, low)))
-        return reduce(lambda a, b: emit(ops.AND, a, b), tests)
+        return builder.all_of(tests)
 
     def _number(self, builder: Builder, value: Value) -> Value:
         copy = self._copy(builder, value)
         return builder.emit(ops.PTR_TO_INT, copy, type=I64) if value.type.kind == "pointer" else copy
 
     def _copy(self, builder: Builder, value: Value) -> Value:
-        if value in self.inside and value not in self.values:
-            assert isinstance(value, Instr)
-            args = [self._copy(builder, arg) for arg in value.args]
-            builder.location = value.location
-            self.values[value] = builder.emit(value.op, *args, type=value.type, **value.attrs)
-        return self.values.get(value, value)
+        return clone_value(builder, value, self.inside, self.values)

@@ -7,14 +7,14 @@ After:   for k in range(n): total += a[k]                      given that n <= l
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from functools import reduce
 from typing import NamedTuple
 
 from ndrange.analysis import intervals
 from ndrange.analysis.intervals import Interval
 from ndrange.analysis.launch_ranges import LaunchRanges, Scope, core_of
-from ndrange.ir import I1, I32, I64, TRUE, Block, Builder, Const, Function, Instr, Param, Value, make, ops, premises
-from ndrange.ir.nodes import made_by
+from ndrange.ir import I1, I32, I64, Block, Builder, Const, Function, Instr, Param, Value, make, ops, premises
+from ndrange.ir.graph import passed_values
+from ndrange.ir.nodes import conjuncts, made_by
 from ndrange.ir.premises import LIMIT, MOST_STEPS, Premises
 from ndrange.passes.rewrite import rewrite
 
@@ -56,9 +56,9 @@ def use_premises(kernel: Function, sub_group_size: int, proved: Collection[int])
 
     def lower(builder: Builder, instr: Instr) -> Value | None:
         if instr.op is ops.CHECK:
-            tests = _conjuncts(instr.args[0])
+            tests = conjuncts(instr.args[0])
             if (left := [test for test in tests if (instr, test) not in passing]) != tests:
-                instr.args[0] = reduce(lambda a, b: builder.emit(ops.AND, a, b), left or [TRUE])
+                instr.args[0] = builder.all_of(left)
         if instr not in turns:
             return None
         rest, divisor = instr.args
@@ -78,10 +78,6 @@ def use_premises(kernel: Function, sub_group_size: int, proved: Collection[int])
     return known
 
 
-def _conjuncts(test: Value) -> list[Value]:
-    return [part for side in test.args for part in _conjuncts(side)] if made_by(test, ops.AND) else [test]
-
-
 class _Wishes:
     """Only premises that nearly every launch meets are wished for, since each that fails costs another variant."""
 
@@ -93,9 +89,9 @@ class _Wishes:
         self._homes = {value: block for block in blocks for value in (*block.params, *block.instrs)}
         for block in blocks:
             for check in (instr for instr in block.instrs if instr.op is ops.CHECK and not self._ranges.is_spent):
-                for test in _conjuncts(check.args[0]):
+                for test in conjuncts(check.args[0]):
                     self._wish(self._ranges.of(test, self._ranges.scope(block)), check, test=test)
-        for value in _indices(blocks, self._ranges):
+        for value in _indices(blocks):
             if not self._ranges.is_spent:
                 self._wish_for_arithmetic(value)
 
@@ -166,17 +162,11 @@ def _unless_zero(divisor: Value) -> Value:
     return divisor.args[1] if core_of(test.args[0]) is core_of(divisor.args[1]) else divisor
 
 
-def _indices(blocks: list[Block], ranges: LaunchRanges) -> Iterator[Value]:
+def _indices(blocks: list[Block]) -> Iterator[Value]:
     """The integers that addresses and branches are computed from, but for the offsets in bytes themselves."""
-    incoming: dict[Value, list[Value]] = {}
-    waiting: list[Value] = []
-    for block in reversed(blocks):
-        for _, edge in ranges.graph.incoming[block]:
-            for param, value in zip(block.params, edge.args, strict=True):
-                incoming.setdefault(param, []).append(value)
-        for instr in reversed(block.instrs):
-            if instr.op in (ops.PTR_ADD, ops.BRANCH):
-                waiting += _unscaled(instr.args[-1])
+    incoming = passed_values(blocks)
+    users = (instr for block in blocks for instr in block.instrs if instr.op in (ops.PTR_ADD, ops.BRANCH))
+    waiting = [index for user in users for index in _unscaled(user.args[-1])][::-1]
     seen: set[Value] = set()
     while waiting:
         if (value := waiting.pop()) not in seen and value.type.kind == "int":

@@ -11,8 +11,6 @@ from ndrange.ir import Block, Const, Function, Instr, Type, Undef, Value, Variab
 from ndrange.ir.graph import reverse_postorder
 
 _UPDATES = {"exchange": "xchg", "smin": "min", "smax": "max", "wrap_inc": "uinc_wrap", "wrap_dec": "udec_wrap"}
-_WEAKER_LOAD = {"release": "relaxed", "acq_rel": "acquire"}
-_WEAKER_STORE = {"acquire": "relaxed", "acq_rel": "release"}
 INVARIANT = ", !invariant.load !{}"
 
 
@@ -75,8 +73,7 @@ class Dialect(Arithmetic):
         w, op, order, scope = self.writer, instr.op, instr.attrs["order"], self.scope(instr)
         type, size = self.type_text(instr.type), (instr.args[1] if len(args) > 1 else instr).type.size
         reading, writing, both = (
-            scope + name.replace("relaxed", "monotonic")
-            for name in (_WEAKER_LOAD.get(order, order), _WEAKER_STORE.get(order, order), order)
+            scope + name.replace("relaxed", "monotonic") for name in (ops.READING[order], ops.WRITING[order], order)
         )
         if op is ops.ATOMIC_LOAD:
             return w.emit(type, f"load atomic {type}, {args[0]} {reading}, align {size}")

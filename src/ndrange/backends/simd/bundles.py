@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from ndrange.analysis.pointers import accessed_type, base_and_offset
+from ndrange.analysis.pointers import accessed_type, base_and_offset, spaces_differ
 from ndrange.analysis.shapes import VARYING
 from ndrange.analysis.structure import Node
 from ndrange.analysis.uniformity import Uniformity
@@ -84,6 +84,5 @@ def _parts(node: Node, members: dict[int, Instr]) -> bool:
     member = next(iter(members.values()))
     if not (isinstance(node, Instr) and node.op in (ops.LOAD, ops.STORE)):
         return True
-    spaces = {node.args[0].type.space, member.args[0].type.space}
-    apart = len(spaces) == 2 and "generic" not in spaces and spaces != {"global", "constant"}
+    apart = spaces_differ(node.args[0].type, member.args[0].type)
     return not (apart or node.op is member.op is ops.LOAD or "unchanging" in node.attrs or "unchanging" in member.attrs)

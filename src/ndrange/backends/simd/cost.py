@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from ndrange.analysis.pointers import accessed_type
 from ndrange.analysis.shapes import VARYING
-from ndrange.analysis.structure import If, Loop, Node, Retire, descendants, has_barrier
+from ndrange.analysis.structure import If, Loop, Node, Retire, descendants, has_barrier, operands, results
 from ndrange.analysis.uniformity import Uniformity
 from ndrange.backends.llvm.cpu import Machine
 from ndrange.backends.simd import effects
 from ndrange.backends.simd.addressing import shared_run, windows_of
 from ndrange.backends.simd.bundles import BLOCK, Bundle, find_bundles
 from ndrange.backends.simd.gang import COSTLY
-from ndrange.backends.simd.phases import deferrable, operands, results, strides_in
+from ndrange.backends.simd.phases import deferrable, strides_in
 from ndrange.ir import Const, Instr, Location, Value, ops
 from ndrange.ir.nodes import made_by
 

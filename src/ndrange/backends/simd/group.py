@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ndrange.analysis.shapes import GROUP
-from ndrange.analysis.structure import Node, Retire, descendants
+from ndrange.analysis.structure import Node, Retire, descendants, operands, results
 from ndrange.analysis.uniformity import Uniformity
 from ndrange.backends.llvm.cpu import CpuDialect
 from ndrange.backends.llvm.scalar import symbol
 from ndrange.backends.llvm.writer import UNLIKELY, Operand, integer, vector_of
 from ndrange.backends.simd.control import Control, Surroundings
 from ndrange.backends.simd.gang import Cell, Gang, Mask
-from ndrange.backends.simd.phases import Assign, Choose, Move, Phase, Plan, Repeat, Step, operands, results, walk
+from ndrange.backends.simd.phases import Assign, Choose, Move, Phase, Plan, Repeat, Step, walk
 from ndrange.backends.simd.prefetch import Prefetcher
 from ndrange.ir import Function
 

@@ -13,7 +13,7 @@ from typing import Literal
 from ndrange.analysis.pointers import addresses
 from ndrange.analysis.shapes import GROUP, VARYING
 from ndrange.analysis.strides import Strides
-from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants, has_barrier
+from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants, has_barrier, operands, results
 from ndrange.analysis.uniformity import Uniformity
 from ndrange.backends.simd.gang import COSTLY
 from ndrange.ir import Instr, Param, Undef, Value, ops
@@ -50,20 +50,6 @@ class Repeat:
 
 
 Step = Phase | Assign | Choose | Repeat | Literal["break", "return", "poll"]
-
-
-def operands(node: Node) -> list[Value]:
-    if isinstance(node, Instr):
-        return node.args
-    if isinstance(node, If):
-        return [node.test, *node.arms[0].values, *node.arms[1].values]
-    if isinstance(node, Loop):
-        return node.initial + node.next
-    return [node.test, *node.values] if isinstance(node, Break) else [node.test]
-
-
-def results(node: Node) -> Sequence[Value]:
-    return [node] if isinstance(node, Instr) else node.results if isinstance(node, If | Loop) else []
 
 
 def strides_in(loop: Loop) -> Strides:

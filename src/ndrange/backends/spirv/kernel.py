@@ -65,9 +65,6 @@ VOLATILE, ALIGNED = 1, 2
 KERNEL_MODEL = 6
 FLOAT4_HINT = 4 << 16 | 5
 
-_READING = {"release": "relaxed", "acq_rel": "acquire"}
-_WRITING = {"acquire": "relaxed", "acq_rel": "release"}
-
 
 class KernelWriter:
     def __init__(self, module: ModuleWriter, entry: Entry) -> None:
@@ -256,9 +253,9 @@ class KernelWriter:
         word = (instr.args[1] if op is ops.ATOMIC_STORE else instr).type
         if word is I64:
             self.module.require("Int64Atomics")
-        pointer, type, reading = self._typed(instr.args[0], word), self.module.type(word), _READING.get(order, order)
+        pointer, type, reading = self._typed(instr.args[0], word), self.module.type(word), ops.READING[order]
         if op is ops.ATOMIC_STORE:
-            self._append("AtomicStore", pointer, scope, self._semantics(_WRITING.get(order, order)), args[1])
+            self._append("AtomicStore", pointer, scope, self._semantics(ops.WRITING[order]), args[1])
             return None
         if op is ops.ATOMIC_LOAD:
             return self._emit("AtomicLoad", type, pointer, scope, self._semantics(reading))

@@ -25,7 +25,7 @@ from ndrange.frontends.python.values import (
     type_of,
 )
 from ndrange.ir import I32, I64, Const, Type, Value, ops
-from ndrange.ir.abi import FAULT_DETAILS
+from ndrange.ir.abi import FAULT_DETAILS, aligned_after
 from ndrange.ir.nodes import made_by
 
 MAX_SELECTED_CONSTANTS = 4
@@ -64,7 +64,7 @@ def locate(emit: Emitter, base: Memory, key: Any, name: str) -> Memory:
 def advance(emit: Emitter, pointer: Pointer, count: Any) -> Memory:
     size = pointer.dtype.itemsize
     offset = emit.op(ops.MUL, integer(emit, count, "an index"), Const(I64, size), nsw=True)
-    return memory.place_at(emit, pointer, offset, pointer.dtype, memory.aligned_after(pointer.align, size))
+    return memory.place_at(emit, pointer, offset, pointer.dtype, aligned_after(pointer.align, size))
 
 
 def _locate_in_array(emit: Emitter, array: Array, keys: tuple[Any, ...], name: str) -> Memory:

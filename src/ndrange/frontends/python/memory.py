@@ -15,12 +15,7 @@ from ndrange.frontends.python.emitter import ONE, Emitter
 from ndrange.frontends.python.promotion import INDEX, number_type
 from ndrange.frontends.python.values import Array, Memory, Record, Scalar, describe, type_of
 from ndrange.ir import I8, I16, I64, Const, Value, ops
-
-
-def aligned_after(align: int, offset: int) -> int:
-    """What is left of an alignment once `offset` is added."""
-    bits = align | offset
-    return bits & -bits
+from ndrange.ir.abi import aligned_after
 
 
 def dense_strides(emit: Emitter, itemsize: int, shape: Sequence[Value]) -> tuple[Value, ...]:

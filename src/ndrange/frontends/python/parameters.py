@@ -28,6 +28,7 @@ from ndrange.frontends.python.emitter import Emitter
 from ndrange.frontends.python.promotion import BOOL, COMPLEX, FLOATING, INDEX, number_type
 from ndrange.frontends.python.values import Array, Record, Scalar
 from ndrange.ir import I8, I64, Const, Instr, Param, Value, const, make, ops
+from ndrange.ir.abi import aligned_after
 
 DEFAULT_SUB_GROUP_SIZE = 32
 _SHORT_ROW = 8  # a last axis this short holds coordinates or colours, and is compiled in
@@ -145,7 +146,7 @@ class Parameters:
             strides = memory.dense_strides(emit, itemsize, shape)
         elif type.layout == "rows":
             strides = (*strides, Const(I64, itemsize))
-        align = memory.aligned_after(type.alignment, itemsize if type.layout != "strided" else 0)
+        align = aligned_after(type.alignment, itemsize if type.layout != "strided" else 0)
         return Array(type.dtype, params[0], align, type.writable, 0, shape, strides)
 
     def _scalar(self, name: str, type: ScalarType | WeakType, params: list[Value]) -> Any:
@@ -166,5 +167,5 @@ class Parameters:
         for param in params:
             offset = self.slots[param].index
             address = emit.op(ops.PTR_ADD, copy, Const(I64, offset))
-            emit.op(ops.STORE, address, param, align=memory.aligned_after(param.type.size, offset))
+            emit.op(ops.STORE, address, param, align=aligned_after(param.type.size, offset))
         return Record(dtype, copy, align, writable=False)

@@ -13,6 +13,7 @@ from ndrange.frontends.python.dialect import Handler
 from ndrange.frontends.python.emitter import ONE, ZERO, Emitter
 from ndrange.frontends.python.values import Array
 from ndrange.ir import I64, TRUE, Const, Value, ops
+from ndrange.ir.abi import aligned_after
 
 
 def extents_of(emit: Emitter, shape: Any) -> tuple[Value, ...]:
@@ -51,7 +52,7 @@ def _reshape(emit: Emitter, array: Array, *shape: Any) -> Array:
     )
     emit.check(fits, "assert", "the new shape does not have the array's number of elements")
     strides = memory.dense_strides(emit, array.dtype.itemsize, extents)
-    return replace(array, shape=extents, strides=strides, align=memory.aligned_after(array.align, array.dtype.itemsize))
+    return replace(array, shape=extents, strides=strides, align=aligned_after(array.align, array.dtype.itemsize))
 
 
 def _view(emit: Emitter, array: Array, dtype: Any) -> Array:
@@ -64,7 +65,7 @@ def _view(emit: Emitter, array: Array, dtype: Any) -> Array:
     fits = emit.all_of([_is_dense(emit, array, -1), emit.op(ops.EQ, emit.op(ops.UREM, row, size), ZERO)])
     emit.check(fits, "assert", f"the last axis must be contiguous, and hold a whole number of {element}")
     shape, strides = (*array.shape[:-1], emit.op(ops.UDIV, row, size)), (*array.strides[:-1], size)
-    align = memory.aligned_after(array.align, element.itemsize)
+    align = aligned_after(array.align, element.itemsize)
     return replace(array, dtype=element, shape=shape, strides=strides, align=align)
 
 
