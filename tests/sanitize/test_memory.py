@@ -3,6 +3,8 @@ import pytest
 from checking import checked_queue, cuda, finds, marked_line, opencl, require_recursion, text_at
 
 import ndrange as nd
+from ndrange.conformance.tools import overlaps, spinning
+from ndrange.sanitize.memory import POISON
 from ndrange.sanitize.memory.padding import undefined_data
 
 
@@ -284,3 +286,47 @@ def test_origins_stay_right_past_the_number_of_tags(queue):
         with finds(queue, "uninitialized") as found:
             scope["fresh"].numpy()
         assert found[0].locations[1][:2] == ("many.py", line)
+
+
+@pytest.mark.parametrize("kind", ["shared", "host"])
+@pytest.mark.parametrize("dtype", [np.int32, np.float64])
+def test_memory_that_the_host_has_not_written(queue, kind, dtype):
+    if kind not in queue.device.properties.memory_kinds:
+        pytest.skip(f"the device has no {kind} memory")
+    values, total = nd.empty(7, dtype, queue=queue, kind=kind), np.zeros(1, np.int32)
+    np.asarray(values)[:5] = 1
+    count_positive(values, total, global_size=5)
+    with finds(queue, "uninitialized", "a branch", "an allocation that was not written") as found:
+        count_positive(values, total, global_size=7)
+    assert "nd.empty(7" in text_at(found[0].locations[-1])
+    np.asarray(values)[5:] = 1
+    count_positive(values, total, global_size=7)
+
+
+def test_a_byte_that_looks_like_poison_is_defined(queue):
+    values, total = nd.empty(8, np.uint8, queue=queue, kind="shared"), np.zeros(1, np.int32)
+    np.asarray(values)[0] = POISON & 0xFF
+    count_positive(values, total, global_size=1)
+    assert total == 1
+
+
+def test_a_copy_to_pinned_memory_is_checked_without_a_wait(queue):
+    if not overlaps(queue.device):
+        pytest.skip("the device's queues do not overlap")
+    pinned, values = nd.empty(8, np.int32, queue=queue, kind="host"), undefined(queue, 8)
+    with finds(queue, "uninitialized", "the host reads", "32 of 32 bytes"), spinning(queue) as spinner:
+        spinner.start()
+        queue.copy(pinned, values)
+        queue.fill(values, 0)
+
+
+def test_a_variable_of_a_function_that_has_returned(queue):
+    source = """
+    __device__ int *pick(int *other, int own) { int mine[2] = {1, 2}; return own ? mine : other; }
+    __global__ void k(int *out, int own) {
+        int kept[2] = {3, 4};
+        if (pick(kept, own)[threadIdx.x] > 2) out[threadIdx.x] = 1;
+    }"""
+    cuda(source)(np.zeros(2, np.int32), 0, global_size=2, queue=queue)
+    with finds(queue, "uninitialized", "the variable `mine`"):
+        cuda(source)(np.zeros(2, np.int32), 1, global_size=2, queue=queue)

@@ -6,6 +6,7 @@ from sanitize.race_support import marked
 
 import ndrange as nd
 from ndrange.conformance.tools import overlaps, spinning
+from ndrange.runtime.commands import Release
 from ndrange.sanitize.race import queues as history
 
 
@@ -130,3 +131,29 @@ def test_a_launch_does_not_wait_for_the_queue_that_it_may_race_with(queues):
         for queue in queues[:2]:
             write(values, 0, 1, global_size=64, queue=queue)
     assert lines(findings(queues)) == [marked(write, "race")] * 2
+
+
+def test_nothing_waits_for_ever_for_a_kernel_that_waits_for_the_host(queues, monkeypatch):
+    monkeypatch.setattr(history, "MOST_UNREAD_BYTES", 0)
+    monkeypatch.setattr(history, "PATIENCE_SECONDS", 0.01)
+    values, _ = arrays(queues[0])
+    for queue in queues:
+        write(values, 0, 1, global_size=64, queue=queue).wait()
+    if not overlaps(queues[0].device):
+        pytest.skip("the device's queues do not overlap")
+    with spinning(queues[0]) as spinner:
+        spinner.start()
+        for queue in (queues[0], queues[0], queues[1]):
+            write(values, 0, 1, global_size=64, queue=queue)
+        queues[1].wait()
+    assert lines(findings(queues)) == [marked(write, "race")] * 2
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_a_free_in_the_order_of_a_queue(queues, waits):
+    values, total = arrays(queues[0])
+    event = read(values, total, 0, 1, global_size=64, queue=queues[0])
+    queues[1].submit(Release(values), [event] * waits)
+    values.free()
+    found = [(finding.kind, {finding.locations[0].line}) for finding in findings(queues)]
+    assert found == [("use-after-free", marked(read, "race"))] * (not waits)

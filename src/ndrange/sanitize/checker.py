@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import bisect
 import dataclasses
 import importlib
+import itertools
 import weakref
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -23,7 +22,6 @@ from ndrange.sanitize.checked import (
     TABLE,
     Bounds,
     Checked,
-    Site,
     Word,
 )
 from ndrange.sanitize.findings import Finding
@@ -56,10 +54,9 @@ class Checker:
         self.known = Blocks()
         self.pending = report.Tally()
         self._suppressions = report.read_suppressions()
-        self._first_sites: list[int] = []
-        self._sites: list[Sequence[Site]] = []
+        self._numbers = itertools.count(1)
         self._numbered: weakref.WeakKeyDictionary[Checked, int] = weakref.WeakKeyDictionary()
-        self._tables: dict[int, _Table] = {}  # by the id of a queue
+        self._tables: weakref.WeakKeyDictionary[Queue, _Table] = weakref.WeakKeyDictionary()
         self.sanitizers: dict[str, Sanitizer] = {
             name: importlib.import_module(f"ndrange.sanitize.{name}.host").SANITIZER(self)
             for name in SANITIZERS
@@ -69,16 +66,10 @@ class Checker:
     def blocks(self) -> list[Block]:
         return [block for block in self.known if not block.ended]
 
-    def site(self, number: int) -> Site:
-        index = bisect.bisect_right(self._first_sites, number) - 1
-        return self._sites[index][number - self._first_sites[index]]
-
-    def first_site(self, checked: Checked) -> int:
+    def kernel_number(self, checked: Checked) -> int:
+        """A number that tells the kernel's faults from those of the context's other kernels."""
         if checked not in self._numbered:
-            first = self._first_sites[-1] + len(self._sites[-1]) + 1 if self._sites else 1
-            self._numbered[checked] = first
-            self._first_sites.append(first)
-            self._sites.append(checked.sites)
+            self._numbered[checked] = next(self._numbers)
         return self._numbered[checked]
 
     def place(self, record: Record, first: int = 0) -> Place:
@@ -102,11 +93,8 @@ class Checker:
             finding.count = record.count
             self.report(place_in_launch(finding, record.launch, record.work_item), is_fatal)
 
-    def forget_words(self, block: Block | None) -> None:
+    def forget_words(self) -> None:
         self._tables.clear()
-
-    def forget_queue(self, queue: Queue) -> None:
-        self._tables.pop(id(queue), None)
 
     def allocated(self, block: Block, queue: Queue) -> None:
         self.known.add(block)
@@ -149,11 +137,11 @@ class Checker:
     def table(self, launch: Launch) -> _Table:
         borrowed = [r.block for r in launch.arguments.values() if r.block and r.block.is_borrowed]
         key = launch.time, self.known.time, [block.serial for block in borrowed], launch.variables
-        table = self._tables.get(id(launch.queue))
+        table = self._tables.get(launch.queue)
         if table is None or table.key != key:
             rows = self.known.rows(launch.time, [*borrowed, *filter(None, [launch.variables])])
             rows += [Row(2**64 - 1, Region(None, 0, 0))] * ((1 << (len(rows) - 1).bit_length()) - len(rows))
-            table = self._tables[id(launch.queue)] = _Table(key, rows)
+            table = self._tables[launch.queue] = _Table(key, rows)
         return table
 
     def _column(self, launch: Launch, word: Word) -> int:

@@ -67,7 +67,7 @@ class Block:
     address: int
     size: int
     allocated: Location | None = None
-    is_fresh: bool = False  # it began with undefined contents, which the host cannot change unseen
+    is_fresh: bool = False  # it began with undefined contents
     host_sees: bool = False  # the host reads and writes it without our knowledge
     is_borrowed: bool = False  # for one command
     must_be_freed: bool = False
@@ -95,6 +95,10 @@ class Span(NamedTuple):
     rows: int = 1
     pitch: int = 0
     dtype: np.dtype[Any] | None = None
+
+    @property
+    def extent(self) -> int:
+        return (self.rows - 1) * self.pitch + self.size
 
 
 @dataclass(eq=False)
@@ -166,17 +170,14 @@ class Host(Protocol):
     def blocks(self) -> list[Block]:
         """Those that a pointer from memory may lead to now."""
 
-    def site(self, number: int) -> Site:
-        """For a number from `Subject.shared_site`."""
-
     def place(self, record: Record, first: int = 0) -> Place:
         """For the `PLACE_WORDS` details from `first` on, which `Regions.place` gave."""
 
     def report(self, finding: Finding) -> None:
         """A finding of the host's own. It is raised by the call in progress or the next wait, unless suppressed."""
 
-    def forget_words(self, block: Block | None) -> None:
-        """Say that `region_word` now gives other values for the block. The table keeps them until then."""
+    def forget_words(self) -> None:
+        """Say that `region_word` now gives other values. The table keeps them until then."""
 
 
 class Sanitizer:
@@ -194,6 +195,9 @@ class Sanitizer:
 
     def freed(self, block: Block) -> None:
         """Work that uses the block may still be running. Shadows in `block.state` last until it has ended."""
+
+    def releasing(self, queue: Queue, block: Block, location: Location | None) -> None:
+        """The block is freed in the queue's order, so all other use of it must be ordered before this point."""
 
     def exported(self, block: Block) -> None:
         """`host_sees` has become true."""

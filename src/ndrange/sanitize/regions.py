@@ -163,6 +163,7 @@ class Regions:
             self._find_joins(function)
         self.offset = _Offset(self, I64, self._first_offset).of  # bytes from the start of the region
         self.size = Companion(self, I64, self.size_of).of
+        self.start = Companion(self, I64, self.start_of).of  # the address of a global region, and else zero
         self._number = Companion(self, I64, lambda _, root: Const(I64, root.number)).of
         self._serial = Companion(self, I64, self._serial_of).of
 
@@ -285,6 +286,9 @@ class Regions:
         if root.info.kind != "global" or root.info.parameter is None or not self.subject.bounds.interior:
             return Const(I64, 0)
         return self.word(builder, root, "lead", I64, "")
+
+    def start_of(self, builder: Builder, root: Root) -> Value:
+        return self.word(builder, root, "start", I64, "") if root.info.kind == "global" else Const(I64, 0)
 
     def _serial_of(self, builder: Builder, root: Root) -> Value:
         return self.word(builder, root, "serial", I64, "") if root.info.kind == "global" else Const(I64, 0)

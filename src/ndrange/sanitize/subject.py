@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from ndrange.analysis.pointers import addresses
-from ndrange.ir import I32, I64, POINTER, Block, Builder, Const, Function, Instr, Module, Param, Type, Value, abi, ops
+from ndrange.ir import I64, POINTER, Block, Builder, Const, Function, Instr, Module, Param, Type, Value, abi, ops
 from ndrange.passes.reinterpret import to_word
 from ndrange.sanitize.checked import RECORD, Bounds, Site, Word
 from ndrange.sanitize.regions import Regions
@@ -133,13 +133,6 @@ class Subject:
             self.sites.append(site)
         return self._site_numbers[site]
 
-    def shared_site(self, builder: Builder, site: int) -> Value:
-        """An `i32` above zero that names the site among all kernels of the context, for `Host.site`."""
-        return builder.emit(ops.ADD, builder.resize(self._first_site(builder), I32, signed=False), Const(I32, site))
-
-    def _first_site(self, builder: Builder) -> Value:
-        return self.parameter(builder.function, Word("", "first_site", None, I64))
-
     def stop_unless(
         self, builder: Builder, holds: Value, site: int, details: Sequence[Value] = (), array: str = ""
     ) -> Instr:
@@ -147,7 +140,7 @@ class Subject:
 
         Checks of bounds that have different names in `array` do not bear on each other, and may change places.
         """
-        words = [self._first_site(builder), Const(I64, site), *details]
+        words = [self.parameter(builder.function, Word("", "kernel_number", None, I64)), Const(I64, site), *details]
         return builder.emit(
             ops.CHECK, holds, *(to_word(builder, word) for word in words), kind="finding", message=array
         )

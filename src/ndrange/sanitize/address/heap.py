@@ -86,7 +86,7 @@ class Heap:
     def guard(self, builder: Builder, address: Value, size: Value, writes: bool) -> None:
         emit, root = builder.emit, self.regions.root_of(self.variable) if self.variable else None
         assert root is not None
-        offset = emit(ops.SUB, address, self.regions.word(builder, root, "start", I64, ""))
+        offset = emit(ops.SUB, address, self.regions.start_of(builder, root))
         is_outside = emit(ops.OR, emit(ops.ULE, Const(I64, self.size), offset), emit(ops.EQ, size, _ZERO))
         granule = emit(ops.SELECT, is_outside, _ZERO, emit(ops.LSHR, offset, Const(I64, 4)))
         entry = emit(ops.PTR_ADD, self._map(builder), emit(ops.MUL, granule, Const(I64, 4), nsw=True))

@@ -210,6 +210,6 @@ class _Checks:
         info = root.info
         if info.offset is not None:
             return Const(I64, info.offset)
-        if info.kind != "global" or (info.parameter is not None and self.subject.bounds.aligned and not is_wide):
+        if info.parameter is not None and self.subject.bounds.aligned and not is_wide:
             return _ZERO
-        return self.regions.word(builder, root, "start", I64, "")
+        return self.regions.start_of(builder, root)

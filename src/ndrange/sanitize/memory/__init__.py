@@ -12,6 +12,9 @@ from ndrange.ir import Location
 
 VARIABLES = -1  # in place of a parameter's position
 
+# Memory that the host writes unseen starts full of this, a pair of signalling NaNs. What is still there is undefined.
+POISON = 0xFFA7_D35B_FF9C_6E1D
+
 
 class Origin(NamedTuple):
     """`kind` is that of a root."""
@@ -27,6 +30,7 @@ class Undefined(NamedTuple):
     parameters: tuple[int, ...] = ()  # by position
     aliases: tuple[tuple[int, int], ...] = ()  # parameters, each with an earlier one that points into the same block
     elsewhere: bool = False  # any block that a pointer from memory may lead to
+    poisoned: tuple[int, ...] | None = None  # the parameters that may hold `POISON`; None if no memory in reach does
 
 
 class Notes(NamedTuple):

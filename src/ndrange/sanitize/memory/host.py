@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ndrange.ir import Location
 from ndrange.sanitize.checked import TABLE
 from ndrange.sanitize.findings import Finding, counted, finding
-from ndrange.sanitize.memory import VARIABLES, Notes, Origin, Undefined
+from ndrange.sanitize.memory import VARIABLES, Notes, Origin, Undefined, poison
 from ndrange.sanitize.memory.padding import undefined_data
 from ndrange.sanitize.protocol import Block, Host, Launch, Queue, Record, Region, Sanitizer, Shadow, Span
 
 _UNKNOWN_TAG = 255
 _ALIGNMENT = 128  # a shadow is as aligned as its data, up to this
 _SCAN_BYTES = 16 << 20
+_MOST_SNAPSHOTS, _MOST_SNAPSHOT_BYTES = 256, 64 << 20
 
 
 @dataclass(eq=False)
@@ -34,9 +35,21 @@ class _State:
     stored_at: Location | None = None  # where a kernel last stored something undefined in it
 
 
+class _Read(NamedTuple):
+    """Bytes that reach the host, with the state of their block at that time and where their tags are."""
+
+    queue: Queue
+    span: Span
+    state: _State
+    address: int
+    location: Location | None
+
+
 def _state(block: Block) -> _State:
     if "memory" not in block.state:
-        block.state["memory"] = _State("untouched" if block.is_fresh and not block.ended else "defined")
+        block.state["memory"] = _State(
+            "untouched" if block.is_fresh and not (block.host_sees or block.ended) else "defined"
+        )
     state: _State = block.state["memory"]
     return state
 
@@ -50,6 +63,7 @@ class MemorySanitizer(Sanitizer):
         super().__init__(host)
         self._tags: dict[Origin, int] = {}  # the least recently used first
         self._exposed: dict[Block, Queue] = {}  # those that the host sees, and that kernels may have spoiled
+        self._unchecked: list[_Read] = []  # of copies that the host did not wait for
 
     def _tag(self, origin: Origin) -> int:
         tag = self._tags.pop(origin, None) or self._free_tag()
@@ -80,8 +94,12 @@ class MemorySanitizer(Sanitizer):
     def _forget(self, block: Block) -> None:
         """All of it is defined."""
         if _state(block).shadow:
-            self.host.forget_words(block)
+            self.host.forget_words()
         block.state["memory"] = _State("defined")
+
+    def allocated(self, block: Block, queue: Queue) -> None:
+        if block.is_fresh and block.host_sees:
+            poison.poison(block)
 
     def exported(self, block: Block) -> None:
         self._forget(block)
@@ -94,12 +112,12 @@ class MemorySanitizer(Sanitizer):
         for launch in launches:
             for block in self._reachable(launch):
                 self._forget(block)
+                block.state.pop("poison", None)
         self._exposed.clear()
 
     def copy(self, queue: Queue, target: Span | None, source: Span | None, location: Location | None) -> None:
         if source and (target is None or target.block.host_sees):
-            if found := self._inspect(queue, source, "the host reads", location):
-                self.host.report(found)
+            self._check_read(queue, source, location, may_wait=target is None)
         elif target and source and _state(source.block).status != "defined":
             for to, at in zip(_rows(target), _rows(source), strict=True):
                 queue.copy(self._shadow(target.block, queue, to), self._shadow(source.block, queue, at), source.size)
@@ -116,12 +134,29 @@ class MemorySanitizer(Sanitizer):
             for to in _rows(target):
                 queue.fill(self._shadow(target.block, queue, to), target.size)
 
-    def _inspect(self, queue: Queue, span: Span, action: str, location: Location | None) -> Finding | None:
-        state = _state(span.block)
-        if state.status == "defined":
+    def _read(self, queue: Queue, span: Span, location: Location | None) -> _Read | None:
+        if (state := _state(span.block)).status == "defined":
             return None
-        extent = (span.rows - 1) * span.pitch + span.size
-        tags = queue.read(self._shadow(span.block, queue, span.start), extent)
+        return _Read(queue, span, state, self._shadow(span.block, queue, span.start), location)
+
+    def _check_read(self, queue: Queue, span: Span, location: Location | None, may_wait: bool) -> None:
+        """A copy that does not wait keeps its tags for later, since earlier work may be waiting for the host."""
+        if (read := self._read(queue, span, location)) is None:
+            return
+        kept = sum(each.span.extent for each in self._unchecked)
+        if may_wait or kept + span.extent > _MOST_SNAPSHOT_BYTES or len(self._unchecked) >= _MOST_SNAPSHOTS:
+            self._report(read)
+            return
+        queue.copy((snapshot := queue.allocate(span.extent)).address, read.address, span.extent)
+        self._unchecked.append(read._replace(state=replace(read.state, shadow=snapshot), address=snapshot.address))
+
+    def _report(self, read: _Read) -> None:
+        if found := self._inspect(read, "the host reads"):
+            self.host.report(found)
+
+    def _inspect(self, read: _Read, action: str) -> Finding | None:
+        queue, span, state, address, location = read
+        tags = queue.read(address, span.extent)
         if not tags.any():
             return None
         start, dtype = state.layout or (span.start, None if state.is_scattered else np.dtype(np.uint8))
@@ -129,7 +164,7 @@ class MemorySanitizer(Sanitizer):
             start, dtype = span.start, span.dtype
         undefined = undefined_data(tags, span.start - start, dtype)
         if span.rows > 1:
-            undefined &= np.arange(extent) % span.pitch < span.size
+            undefined &= np.arange(span.extent) % span.pitch < span.size
         if not (count := int(np.count_nonzero(undefined))):
             return None
         first = int(undefined.argmax())
@@ -162,7 +197,11 @@ class MemorySanitizer(Sanitizer):
         return state.status != "defined" and block.size > 0
 
     def variant(self, launch: Launch) -> Undefined:
-        undefined = {block for block in self._reachable(launch) if self._review(block, launch.queue)}
+        reachable = self._reachable(launch)
+        for block in {region.block for region in launch.arguments.values() if region.block}:
+            poison.review(block)
+        poisoned = set(filter(poison.is_poisoned, reachable))
+        undefined = poisoned | {block for block in reachable if self._review(block, launch.queue)}
         blocks = {VARIABLES: launch.variables} | {at: region.block for at, region in launch.arguments.items()}
         firsts: dict[Block, int] = {}
         aliases = [(at, firsts.setdefault(block, at)) for at, block in blocks.items() if block is not None]
@@ -170,6 +209,7 @@ class MemorySanitizer(Sanitizer):
             tuple(at for at, block in blocks.items() if block in undefined),
             tuple((at, first) for at, first in aliases if at != first),
             launch.follows_pointers and bool(undefined),
+            tuple(at for at, block in blocks.items() if block in poisoned) if poisoned else None,
         )
 
     def before_launch(self, launch: Launch) -> None:
@@ -180,7 +220,7 @@ class MemorySanitizer(Sanitizer):
         tags = {self._tag(origin) for origin in notes.origins}
         for block in self._blocks_of(launch, notes.tracked):
             self._shadow(block, launch.queue, block.address)
-            tags |= _state(block).tags
+            tags |= _state(block).tags | {self._poison_tag(block)}
         for block in self._blocks_of(launch, notes.scattered):
             _state(block).is_scattered = True
         for block in self._blocks_of(launch, notes.spoiled):
@@ -201,7 +241,12 @@ class MemorySanitizer(Sanitizer):
     def region_word(self, launch: Launch, region: Region, name: str) -> int:
         if region.block is None:
             return launch.reserve_local(-(-region.size // 4) * 4)
+        if name == "poison tag":
+            return self._poison_tag(region.block)
         return self._shadow(region.block, launch.queue, region.start)
+
+    def _poison_tag(self, block: Block) -> int:
+        return self._tag(Origin("global", "", block.allocated)) if poison.is_poisoned(block) else 0
 
     def explain(self, record: Record) -> Finding | None:
         site = record.site
@@ -215,8 +260,20 @@ class MemorySanitizer(Sanitizer):
         _state(block).stored_at = site.location
         if block not in self._exposed:
             return None
-        whole = Span(block, block.address, block.size)
-        return self._inspect(record.launch.queue, whole, "the host is left with", site.location)
+        whole = self._read(record.launch.queue, Span(block, block.address, block.size), site.location)
+        return whole and self._inspect(whole, "the host is left with")
+
+    def wait(self, queue: Queue | None, event: Any) -> None:
+        if queue is None:
+            reads, self._unchecked = self._unchecked, []
+            for read in reads:
+                if read.queue.is_idle():
+                    self._report(read)
+                else:
+                    self._unchecked.append(read)
+
+    def close(self) -> None:
+        self.wait(None, None)
 
     def finished(self, queue: Queue) -> None:
         """The host may now change what it sees, so that counts as defined again."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ndrange.analysis.pointers import base_of
+from ndrange.analysis.pointers import Origins, base_of
 from ndrange.ir import (
     I1,
     I8,
@@ -30,14 +30,15 @@ from ndrange.ir import (
 )
 from ndrange.ir.nodes import made_by
 from ndrange.sanitize.address.heap import ALLOCATED
-from ndrange.sanitize.memory import Notes, Origin, Undefined
+from ndrange.sanitize.memory import POISON, Notes, Origin, Undefined
 from ndrange.sanitize.memory.taint import Taint
-from ndrange.sanitize.memory.values import Shadows, bytes_type
+from ndrange.sanitize.memory.values import Shadows, bytes_type, spread
 from ndrange.sanitize.regions import UNINITIALIZED, Companion, Root, is_uninitialized
 from ndrange.sanitize.subject import Subject, access_size
 
 _DECIDE = Op("decide", ("i1",), "void")  # stands for a branch, which may become a select
 _MOST_STATIC_LOCAL_BYTES = 16 << 10  # past this, shadows go to dynamic local memory, of which a GPU has more
+_LEAST_POISONED_BYTES = 4  # fewer, with padding after them, would too often look like poison by chance
 _GENERIC = POINTER["generic"]
 
 
@@ -46,9 +47,12 @@ def mark(function: Function, is_library: bool) -> None:
     if is_library:
         return
     renewed = {base_of(instr.args[0]) for instr in function.instrs() if instr.op is ops.FORGET}
+    outliving = [] if function.signature else _handed_out(function)
     for block in function.blocks:
         instrs, block.instrs = block.instrs, []
         for instr in instrs:
+            if instr.op is ops.RETURN:
+                block.instrs += [each for alloca in outliving for each in _poison(alloca)]
             if _decides(instr) and (instr.location or function.signature):
                 block.instrs.append(make(_DECIDE, instr.args[0], location=instr.location))
             block.instrs.append(instr)
@@ -56,6 +60,15 @@ def mark(function: Function, is_library: bool) -> None:
                 block.instrs += _poison(base_of(instr.args[0]) if instr.args else instr)
             elif instr.op is ALLOCATED:
                 block.instrs += _poison_block(*instr.args)
+
+
+def _handed_out(function: Function) -> list[Instr]:
+    """The variables whose addresses may outlive the call."""
+    origins, kept = Origins(function), set[Value]()
+    for instr in function.instrs():
+        for value in instr.args if instr.op is ops.RETURN else instr.args[1:] if instr.op is ops.STORE else ():
+            kept.update(origins.of(value) if value.type.kind == "pointer" else ())
+    return [instr for instr in function.blocks[0].instrs if instr.op is ops.ALLOCA and instr in kept]
 
 
 def _decides(instr: Instr) -> bool:
@@ -108,6 +121,7 @@ class _Instrumenter:
         self.shadows = Shadows(subject, taint)
         self.origins: dict[Origin, int] = {}
         self._base = Companion(self.regions, _GENERIC, self._shadow_of).of
+        self._poison_tag = Companion(self.regions, I32, self._poison_tag_of).of
         self._addressed: set[Instr] = set()
         self._local_shadows: dict[int, tuple[Root, Variable | None]] = {}
         self._spare_words: dict[tuple[Function, bool], Value] = {}
@@ -209,7 +223,25 @@ class _Instrumenter:
 
     def _load(self, builder: Builder, instr: Instr) -> Value:
         address = self._scalar_address(builder, instr.args[0], writes=False)
-        return builder.emit(ops.LOAD, address, type=bytes_type(instr.type), **self._attributes(instr))
+        attributes = self._attributes(instr)
+        shadow = builder.emit(ops.LOAD, address, type=bytes_type(instr.type), **attributes)
+        if min(shadow.type.size, attributes["align"]) < _LEAST_POISONED_BYTES or not self.taint.may_be_poisoned(
+            instr.args[0]
+        ):
+            return shadow
+        tags = spread(builder, self._poison_tag(builder, instr.args[0]), shadow.type)
+        return builder.emit(ops.SELECT, self._holds_poison(builder, instr.args[0], attributes), tags, shadow)
+
+    def _holds_poison(self, builder: Builder, pointer: Value, attributes: dict[str, Any]) -> Value:
+        """In all of the word that it points into."""
+        address = builder.emit(ops.ADD, self.regions.start(builder, pointer), self.regions.offset(builder, pointer))
+        lead = builder.emit(ops.AND, address, Const(I64, 7))
+        start = builder.emit(ops.PTR_ADD, pointer, builder.emit(ops.SUB, Const(I64, 0), lead))
+        word = builder.emit(ops.LOAD, start, type=I64, **attributes | {"align": 8})
+        return builder.emit(ops.EQ, word, Const(I64, POISON))
+
+    def _poison_tag_of(self, builder: Builder, root: Root) -> Value:
+        return self.regions.word(builder, root, "poison tag", I32) if root.info.kind == "global" else Const(I32, 0)
 
     def _write(self, builder: Builder, instr: Instr) -> None:
         """The shadow goes first, so that whoever sees the data finds it defined."""

@@ -104,6 +104,12 @@ class Taint:
             return undefined.elsewhere or bool(undefined.parameters)
         return (VARIABLES if root.parameter is None else root.parameter) in undefined.parameters
 
+    def may_be_poisoned(self, pointer: Value) -> bool:
+        roots = [self.regions.roots[number] for number in self.roots[pointer]]
+        if (poisoned := self.undefined.poisoned) is None or any(root.kind not in ("global", "none") for root in roots):
+            return False
+        return TABLE in self.roots[pointer] or any(root.parameter in poisoned for root in roots)
+
     def _memories(self, pointer: Value) -> list[Hashable]:
         """One access cannot have a shadow for only some of its roots, so they are tracked together."""
         memories = list({self._memory(number) for number in self.roots.get(pointer, set()) - self._untracked})

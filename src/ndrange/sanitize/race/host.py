@@ -10,7 +10,7 @@ from typing import Any
 from ndrange.ir import Location
 from ndrange.sanitize.checked import TABLE
 from ndrange.sanitize.findings import Finding
-from ndrange.sanitize.protocol import Host, Launch, Queue, Record, Region, Sanitizer, Span
+from ndrange.sanitize.protocol import Block, Host, Launch, Queue, Record, Region, Sanitizer, Span
 from ndrange.sanitize.race.explain import explain
 from ndrange.sanitize.race.layout import Notes
 from ndrange.sanitize.race.memory import LaunchMemory, overlapping
@@ -52,7 +52,7 @@ class RaceSanitizer(Sanitizer):
         self.history.make_room(launch.queue)
         self.memory = LaunchMemory(launch, launch.state["footprints"])
         if self.memory.table_layout:
-            self.host.forget_words(None)
+            self.host.forget_words()
         _warn_of_short_names(launch)
 
     def launch_word(self, launch: Launch, name: str) -> int:
@@ -70,6 +70,9 @@ class RaceSanitizer(Sanitizer):
 
     def copy(self, queue: Queue, target: Span | None, source: Span | None, location: Location | None) -> None:
         self.history.add_copy(queue, target, source, location)
+
+    def releasing(self, queue: Queue, block: Block, location: Location | None) -> None:
+        self.history.add_release(queue, block, location)
 
     def explain(self, record: Record) -> Finding | None:
         if record.site.what == "packed time":

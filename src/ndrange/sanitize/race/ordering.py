@@ -82,6 +82,6 @@ class Ordering:
     def _start_of(self, builder: Builder, root: Root) -> Value:
         """All names for the launch's dynamic local memory have the same."""
         if root.info.kind == "global":
-            return self.subject.regions.word(builder, root, "start", I64, "")
+            return self.subject.regions.start_of(builder, root)
         number = 0 if root.info.size is root.info.parameter is None else root.number
         return call(self.subject, builder, knowledge.local_key, (), Const(I64, number))[0]

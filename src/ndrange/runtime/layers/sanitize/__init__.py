@@ -18,7 +18,7 @@ from ndrange.runtime.allocation import Allocation
 from ndrange.runtime.array import Array
 from ndrange.runtime.channel import Channel, task
 from ndrange.runtime.code import recall
-from ndrange.runtime.commands import Command, Copy, Fill
+from ndrange.runtime.commands import Command, Copy, Fill, Release
 from ndrange.runtime.context import Context
 from ndrange.runtime.launch import Launch
 from ndrange.runtime.layers import Layer
@@ -32,6 +32,7 @@ from ndrange.runtime.resource import Resource
 from ndrange.sanitize.blocks import MARGIN
 from ndrange.sanitize.checker import Checker
 from ndrange.sanitize.findings import Finding
+from ndrange.sanitize.protocol import Sanitizer
 from ndrange.sanitize.report import as_error
 
 if TYPE_CHECKING:
@@ -140,7 +141,7 @@ class Sanitize(Layer):
         wait_for: Sequence[Event],
         proceed: Callable[[Command, Sequence[Event]], Event],
     ) -> Event:
-        stamp, spans = Stamp(), None
+        stamp = Stamp()
         location = None if isinstance(command, CheckedLaunch) else _locate()
         earlier = [vars(event).get("stamp", ()) for event in wait_for]
         with self.lock:
@@ -150,16 +151,15 @@ class Sanitize(Layer):
                 earlier.append(self._stamp(host))  # a host task's work follows what the task waited for
             if isinstance(command, Launch):
                 command = CheckedLaunch(Recipe(command, queue, self.ledger), command.allocations, own, location)
-            elif isinstance(command, Copy | Fill) and command.nbytes:
-                spans = self.ledger.spans(command)
+            tell = self._notice(command, own, location)
 
         def before(_: Stream) -> None:
             with self.lock:
                 own.begin(queue)
                 for each in earlier:
                     self._follow(own, each)
-                for sanitizer in self.checker.sanitizers.values() if spans else ():
-                    sanitizer.copy(own, *spans, location)  # type: ignore[misc, call-arg]
+                for sanitizer in self.checker.sanitizers.values():
+                    tell(sanitizer)
 
         def after(_: Stream) -> None:
             with self.lock:
@@ -168,6 +168,15 @@ class Sanitize(Layer):
         event = proceed(_Watched(command, before, after), wait_for)
         vars(event)["stamp"] = stamp
         return event
+
+    def _notice(self, command: Command, own: CheckedQueue, location: Location | None) -> Callable[[Sanitizer], None]:
+        """What each sanitizer is told before a command. It is about memory as it is now."""
+        if isinstance(command, Copy | Fill) and command.nbytes:
+            target, source = self.ledger.spans(command)
+            return lambda sanitizer: sanitizer.copy(own, target, source, location)
+        if isinstance(command, Release) and (block := self.ledger.of(command.allocations[0])):
+            return lambda sanitizer: sanitizer.releasing(own, block, location)
+        return lambda _: None
 
     def waited(self, channel: Channel, event: Event | None) -> None:
         with self.lock:

@@ -33,9 +33,8 @@ class Ledger:
     def enter(self, source: pool.Block, queue: Queue, location: Location | None) -> None:
         self.settle()
         block = self._blocks[source] = self.checker.known.make(source.address, source.nbytes, location)
-        block.must_be_freed = source.purpose == "array"
+        block.must_be_freed = block.is_fresh = source.purpose == "array"
         block.host_sees = source.kind != "device" or source.purpose != "array"
-        block.is_fresh = not block.host_sees
         self.checker.allocated(block, queue)
 
     def note_free(self, allocation: Allocation, location: Location | None) -> None:
@@ -76,14 +75,15 @@ class Ledger:
         """None for another library's memory."""
         if not isinstance(memory := allocation.memory, Memory):
             return None
-        if memory.block.purpose == "variables" and memory not in self._variables:
-            self._variables[memory] = self.checker.known.make(memory.address, memory.block.nbytes, None)
-        return self._blocks.get(memory.block) or self._variables.get(memory)
+        return self._variable_block(memory) if memory.block.purpose == "variables" else self._blocks.get(memory.block)
 
-    def of_variables(self, variables: Variables, memory: Memory, start: int) -> Block:
+    def _variable_block(self, memory: Memory) -> Block:
         if memory not in self._variables:
             self._variables[memory] = self.checker.known.make(memory.address, memory.block.nbytes, None)
-        block, extents = self._variables[memory], variables.block.extents
+        return self._variables[memory]
+
+    def of_variables(self, variables: Variables, memory: Memory, start: int) -> Block:
+        block, extents = self._variable_block(memory), variables.block.extents
         if len(block.parts) != len(extents):
             if not block.parts:
                 self.checker.known.add(block)

@@ -187,8 +187,8 @@ class CheckedQueue(Report):
 
     def _explain_stop(self, stop: Fault, error: KernelError | None, launches: list[Launch]) -> KernelError | None:
         if stop.site.kind == "finding":
-            first, number, *details = stop.details
-            launch = next(each for each in launches if self.checker.first_site(each.checked) == first)
+            kernel, number, *details = stop.details
+            launch = next(each for each in launches if self.checker.kernel_number(each.checked) == kernel)
             self.checker.explain(
                 Record(launch.checked.sites[number], 1, stop.work_item, details, launch), is_fatal=True
             )

@@ -148,8 +148,8 @@ class Recipe:
         regions = {number: self._root_region(root) for number, root in roots.items()}
         block, changing = binding.block + bytes(code.block_size - len(binding.block)), []
         for word, offset in zip(checked.words, code.offsets[len(binding.code.offsets) :], strict=True):
-            if word.name == "first_site" and not word.sanitizer:
-                put_word(block, offset, word, self.checker.first_site(checked))
+            if word.name == "kernel_number" and not word.sanitizer:
+                put_word(block, offset, word, self.checker.kernel_number(checked))
             elif word.sanitizer or word.root is None or word.root == TABLE:
                 changing.append((word, offset))
             else:
