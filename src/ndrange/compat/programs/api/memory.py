@@ -12,6 +12,7 @@ from ndrange.compat.programs.api.session import Session
 from ndrange.errors import UnsupportedError
 from ndrange.ir.abi import align_up
 from ndrange.runtime.array import Array
+from ndrange.runtime.commands import Release
 from ndrange.runtime.creation import empty
 from ndrange.runtime.queue import Queue
 
@@ -122,7 +123,9 @@ def cudaFreeAsync(session: Session, address: int, handle: int) -> None:
         return
     block = _to_free(session, address, "device")
     if stream.capture is None:
-        stream.ready()
+        queue = stream.ready()
+        if session.context.sanitizers:
+            queue.submit(Release(block.array))
         release(session, block)
     else:
         require(block.graph_owned)
