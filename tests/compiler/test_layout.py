@@ -91,3 +91,49 @@ def test_rows_of_any_width_and_views_of_any_stride(queue):
             out = view(np.zeros((37, width), np.int32))
             add_position(out, global_size=(width, 37), queue=queue)
             np.testing.assert_array_equal(out, 100 * np.arange(37)[:, None] + np.arange(width))
+
+
+def clamp(index, size):
+    return min(max(index, 0), size - 1)
+
+
+@pytest.mark.parametrize("width", [1, 37, 200])
+def test_the_interior_and_the_edges_of_a_stencil_agree(queue, width):
+    @nd.kernel
+    def blur(a, out):
+        x, y, total = nd.global_id(0), nd.global_id(1), 0
+        for dx in (-2, 0, 1):
+            total += a[clamp(y + dx, len(a)), clamp(x + dx, a.shape[1])] + a[y, (x + dx) % a.shape[1]]
+            if x != 0 and x + dx < a.shape[1] and x + dx >= 0:
+                total += 3 * a[y, x + dx]
+        out[y, x] = total
+
+    a = np.random.default_rng(0).integers(0, 1000, (5, width), np.int32)
+    x, y, expected = np.arange(width), np.arange(5)[:, None], 0
+    for dx in (-2, 0, 1):
+        beside, is_inside = np.clip(x + dx, 0, width - 1), (x != 0) & (x + dx < width) & (x + dx >= 0)
+        expected += a[np.clip(y + dx, 0, 4), beside] + np.roll(a, -dx, 1) + 3 * a[y, beside] * is_inside
+    blur(a, out := np.zeros_like(a), global_size=(width, 5), queue=queue)
+    np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize("reach", [-1, 0, 3])
+def test_a_loop_over_a_window_makes_its_trips(queue, reach):
+    source = """kernel void k(global const int *centres, global int *out, int reach) {
+        int i = get_global_id(0), x = centres[i];
+        for (int u = x - reach; u <= x + reach; u += 2) out[i] += u;
+    }"""
+    centres, out = np.arange(-20, 20, dtype=np.int32) ** 3, np.zeros(40, np.int32)
+    nd.Program.from_source(source, language="opencl").kernel("k")(centres, out, reach, global_size=40, queue=queue)
+    assert out.tolist() == [sum(range(x - reach, x + reach + 1, 2)) for x in centres]
+
+
+def test_the_sine_and_cosine_of_one_angle_are_told_apart(queue):
+    @nd.kernel
+    def waves(x, out):
+        i = nd.global_id(0)
+        out[i, 0], out[i, 1], out[i, 2], out[i, 3] = np.cos(x[i]), np.sin(x[i]), np.cos(x[i]), np.sin(2 * x[i])
+
+    x, out = np.float32([0.3, -2, 1e9]), np.zeros((3, 4), np.float32)
+    waves(x, out, global_size=3, queue=queue)
+    np.testing.assert_allclose(out.T, [np.cos(x), np.sin(x), np.cos(x), np.sin(2 * x)], atol=1e-6)

@@ -7,7 +7,10 @@ from collections.abc import Callable, Sequence
 from ndrange.analysis import shapes
 from ndrange.analysis.shapes import GANG, GROUP, UNKNOWN, VARYING, Shape
 from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants, has_barrier
-from ndrange.ir import Const, Instr, Undef, Value, ops
+from ndrange.ir import Const, Instr, Op, Undef, Value, ops
+
+# Whether each of its operands holds in every lane of the gang. It may say no where that is hard to tell.
+FOR_ALL_LANES = Op("for_all_lanes", ("...",), "i1", reads=True)
 
 
 class Uniformity:
@@ -112,7 +115,7 @@ class Uniformity:
             address = self[instr.args[0]]
             level = max(address.level, GROUP if instr.removable else GANG)
             return self._equal_in_runs(instr, level, shapes.equal_run(address) if level != VARYING else 0)
-        if op is ops.CLOCK:
+        if op in (ops.CLOCK, FOR_ALL_LANES):
             return self._equal_in_runs(instr, GANG, self.lanes)
         if op is ops.BALLOT:
             return self._equal_in_runs(instr, GANG, self.sub_group_size)

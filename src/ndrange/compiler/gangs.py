@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ndrange.analysis.loops import Loops
 from ndrange.analysis.shapes import MOST_RUNS
@@ -24,6 +24,7 @@ from ndrange.passes.place_private import place_private, private_bytes
 from ndrange.passes.plain_local_stores import make_local_stores_plain
 from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
+from ndrange.passes.split_interior import split_interior
 from ndrange.passes.unroll_partly import unroll_partly
 from ndrange.passes.use_ranges import use_ranges
 
@@ -73,7 +74,7 @@ def choose_layout(kernel: Function, facts: Facts, machine: Machine) -> Layout | 
         return Note(loop.header.terminator.location, "this loop may wait for another work-item")
     chooser = _Chooser(kernel, facts, machine)
     first = chooser.lay_out(0, chooser.widest)
-    return why_not_in_step(first) or chooser.best(first)
+    return why_not_in_step(first) or _with_interior(chooser.best(first))
 
 
 def barriers_agree(kernel: Function) -> bool:
@@ -101,6 +102,24 @@ def why_not_in_step(layout: Layout) -> Note | None:
             if any(op.converges for op in arms[0] & arms[1]):
                 return Note(node.location, "lanes on both sides of this test may meet in a sub-group operation")
     return None
+
+
+def _with_interior(layout: Layout) -> Layout:
+    shapes = layout.shapes
+    if shapes.lanes == 1 or any(instr.op.converges for instr in layout.function.instrs()):
+        return layout
+    if not split_interior(function := clone_function(layout.function)):
+        return layout
+    for apply in (simplify, share_addresses, simplify):
+        apply(function)
+    nodes = _structured(function)
+    return replace(layout, nodes=nodes, shapes=Uniformity(nodes, shapes.lanes, shapes.items, shapes.sub_group_size))
+
+
+def _structured(function: Function) -> list[Node]:
+    nodes = structure(clone_function(function))
+    assert nodes is not None
+    return nodes
 
 
 def _with_fast_loops(kernel: Function, walks: Container[Location | None]) -> Function:
@@ -185,7 +204,6 @@ class _Chooser:
         lower_collectives(function)
         make_local_stores_plain(function)
         simplify(function)
-        nodes = structure(function)
-        assert nodes is not None
+        nodes = _structured(function)
         shapes = Uniformity(nodes, lanes, items.items, facts.sub_group_size)
         return Layout(function, nodes, shapes, items, Estimate(nodes, shapes, self.machine))

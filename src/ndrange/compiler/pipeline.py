@@ -15,6 +15,7 @@ from ndrange.ir import Function, Instr, Module, abi, ops
 from ndrange.ir.clone import clone_function
 from ndrange.ir.verify import verify
 from ndrange.passes.address_spaces import resolve_address_spaces
+from ndrange.passes.count_from_zero import count_from_zero
 from ndrange.passes.defer_atomics import defer_atomics
 from ndrange.passes.expand_copies import expand_copies
 from ndrange.passes.flatten import flatten_branches
@@ -23,6 +24,7 @@ from ndrange.passes.index_pointers import index_pointers
 from ndrange.passes.inline import inline_calls, reachable_functions
 from ndrange.passes.lower_launch import lower_parameters, lower_variables
 from ndrange.passes.lower_reports import RECORD_FAULT, fault_recorder, lower_prints, number_checks
+from ndrange.passes.merge_sincos import merge_sincos
 from ndrange.passes.promote import promote_variables
 from ndrange.passes.share_addresses import share_addresses
 from ndrange.passes.simplify import simplify
@@ -44,6 +46,8 @@ def run(module: Module, function: Function, *passes: Pass) -> None:
 def prepare(source: Module, roots: list[str], external: Collection[str] = ()) -> Module:
     """A copy of what `roots` need, with the library linked, calls inlined and variables in SSA form."""
     module = copy_reachable(source, roots)
+    for function in module.functions.values():
+        merge_sincos(function)
     link_library(module)
     inline_and_promote(module, roots, external)
     return module
@@ -62,9 +66,7 @@ def inline_and_promote(module: Module, roots: list[str], external: Collection[st
 
 def optimize(module: Module, features: Collection[str], facts: Facts | None) -> None:
     for function in module.functions.values():
-        given = (
-            use_premises(function, facts.sub_group_size, set(facts.premises)) if facts and function.signature else {}
-        )
+        given = use_premises(function, facts.sub_group_size, facts.premises) if facts and function.signature else {}
         resolve_features(function, features)
         if facts:
             limit = SMALL_ID_LIMIT if facts.small_ids else 2**63 - 2**16
@@ -73,6 +75,8 @@ def optimize(module: Module, features: Collection[str], facts: Facts | None) -> 
         if given:
             use_ranges(function, given)
         run(module, function, simplify, flatten_branches, simplify, use_ranges, simplify)
+        if count_from_zero(function):
+            run(module, function, simplify, use_ranges, simplify)
         while unroll_loops(function):
             run(module, function, promote_variables, resolve_address_spaces, use_ranges, simplify)
         if hoist_loads(function, disjoint=bool(facts and facts.disjoint)):

@@ -19,6 +19,7 @@ from ndrange.passes.promote import demote_values
 _MOST_TRIPS = 64
 _BUDGET = 200  # instructions after unrolling
 _COLLECTIVE_BUDGET = 450
+_ASKED_BUDGET = 1000  # with `#pragma unroll`
 _PRIVATE_ARRAY_BUDGET = 4000
 _FUNCTION_BUDGET = 12_000
 _FREE = frozenset({ops.TRUNC, ops.SEXT, ops.ZEXT, ops.BOUNDED, ops.PTR_ADD, ops.JUMP, ops.FORGET})
@@ -92,7 +93,9 @@ def _size(loop: Loop) -> int:
 
 def _budget(loop: Loop) -> int:
     dependent: set[Value] = set(loop.header.params)
-    budget = _BUDGET
+    hints = (block.terminator.attrs.get("unroll") for block in loop.exiting_blocks())
+    asked = next((hint for hint in hints if hint is not None), None)
+    budget = _BUDGET if asked in (None, 1) else _ASKED_BUDGET
     for block in loop.blocks:
         for instr in block.instrs:
             if instr.op.pure and not dependent.isdisjoint(instr.args):
@@ -100,7 +103,7 @@ def _budget(loop: Loop) -> int:
                 if instr.op is ops.PTR_ADD and made_by(base_of(instr), ops.ALLOCA):
                     return _PRIVATE_ARRAY_BUDGET
             elif instr.op.converges:
-                budget = _COLLECTIVE_BUDGET
+                budget = max(budget, _COLLECTIVE_BUDGET)
     return budget
 
 

@@ -46,7 +46,7 @@ class _Count(NamedTuple):
 def _is_straight(loop: Loop) -> bool:
     """Whether it is a short block or two with one test, at the start or at the end."""
     branches = [block for block in loop.blocks if block.terminator.op is ops.BRANCH]
-    if len(loop.blocks) > 2 or len(loop.entries) != 1 or len(branches) != 1 or branches != loop.exiting_blocks():
+    if len(loop.blocks) > 2 or len(branches) != 1 or branches != loop.exiting_blocks():
         return False
     if any(block.params for block in loop.blocks if block is not loop.header):
         return False
@@ -73,7 +73,7 @@ def _count_of(loop: Loop) -> _Count | None:
 
 class _Copier:
     def __init__(self, loop: Loop, count: _Count) -> None:
-        self.loop, self.count, self.header, self.entry = loop, count, loop.header, loop.entries[0][1]
+        self.loop, self.count, self.header = loop, count, loop.header
         self.instrs = [instr for block in loop.blocks for instr in block.instrs]
         self.inside = set(loop.values())
         self.values: dict[Value, Value] = {}
@@ -100,7 +100,8 @@ class _Copier:
             passed = [self._copy(builder, value) for value in self.loop.back_edges[0][1].args]
             self.values = dict(zip(self.header.params, passed, strict=True))
         builder.jump(head, *passed)
-        self.entry.block = head
+        for _, entry in self.loop.entries:
+            entry.block = head
 
     def _has_room(self, builder: Builder, factor: int) -> Value:
         """Whether the next `factor` tests will all say to go on."""
@@ -109,7 +110,7 @@ class _Copier:
         type, is_single_step = counter.type, step == Const(step.type, 1)
         if self.bounds:
             extents = (self._copy(builder, test.args[1]) for test in self.bounds)
-            start = self.entry.args[self.header.params.index(self.count.counter)]  # type: ignore[arg-type]
+            start = self._start(counter)
             limit = reduce(lambda a, b: emit(ops.SMIN, a, b), extents, limit)
             limit = emit(ops.SELECT, emit(ops.SLT, start, Const(type, 0)), start, limit)
         low, high, size = (counter, limit, step) if rises else (limit, counter, emit(ops.SUB, Const(type, 0), step))
@@ -120,6 +121,12 @@ class _Copier:
             span = emit(ops.MUL, size, Const(type, factor if self.bounds and not is_single_step else factor - 1))
             tests.append(emit(ops.ULE if op in (ops.SLE, ops.ULE) else ops.ULT, span, emit(ops.SUB, high, low)))
         return builder.all_of(tests)
+
+    def _start(self, counter: Value) -> Value:
+        """A value that is negative if the counter is: its first, if there is just one, which the loop cannot change."""
+        (_, entry), *others = self.loop.entries
+        passed = zip(self.header.params, entry.args, strict=True)
+        return counter if others else next(value for param, value in passed if param is self.count.counter)
 
     def _number(self, builder: Builder, value: Value) -> Value:
         copy = self._copy(builder, value)

@@ -41,7 +41,7 @@ def find_premises(kernel: Function, sub_group_size: int) -> Premises:
 
 def use_premises(kernel: Function, sub_group_size: int, proved: Collection[int]) -> dict[Value, Interval]:
     """`kernel` is as `find_premises` saw it. Returns ranges for `use_ranges`, which must run before code is moved."""
-    if not proved:
+    if not (proved := set(proved)):
         return {}
     known: dict[Value, Interval] = {}
     passing: set[tuple[Value, Value]] = set()

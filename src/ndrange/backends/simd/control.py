@@ -13,6 +13,7 @@ from itertools import groupby, pairwise
 
 from ndrange.analysis.shapes import VARYING
 from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants
+from ndrange.analysis.uniformity import FOR_ALL_LANES
 from ndrange.backends.llvm.writer import LIKELY, UNLIKELY, Operand, vector_of
 from ndrange.backends.simd import effects, memory
 from ndrange.backends.simd.bundles import find_bundles
@@ -97,6 +98,8 @@ class Control:
                 gang.define(instr, gang.evaluate(instr))
         elif op is ops.POLL:
             self.writer.leave_if(gang.dialect.stopped(), self.around.stopped_label, UNLIKELY)
+        elif op is FOR_ALL_LANES:
+            gang.define(instr, [effects.for_all_lanes(gang, instr.args)])
         elif op is ops.SHUFFLE:
             gang.define(instr, effects.shuffle(gang, instr, size))
         elif op is ops.BALLOT:

@@ -99,6 +99,17 @@ def _permuted(gang: Gang, vectors: Sequence[Operand], picks: Operand) -> Operand
     return w.call(type, name, pointers, gang.explicit(None)[0], zero(type))
 
 
+def for_all_lanes(gang: Gang, tests: Sequence[Value]) -> Operand:
+    """A test may be one that no lane would have come to, and so be poison."""
+    w, verdicts, vectors = gang.writer, [], list[Operand]()
+    for test in tests:
+        if sure := surely_holds(gang, test):
+            verdicts.append(w.pure("i1", f"freeze {sure}"))
+        else:
+            vectors += (w.pure(vector.type, f"freeze {vector}") for vector in gang.vectors(test))
+    return reduce(lambda a, b: w.binary("and", a, b), [*verdicts, *([gang.all(vectors)] if vectors else [])])
+
+
 def surely_holds(gang: Gang, test: Value) -> Operand | None:
     """A scalar condition that implies `test` on every lane, from the ends of each run; None if there is none."""
     w, shape = gang.writer, gang.shapes[test]
