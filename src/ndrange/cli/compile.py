@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import math
 import os
 import shlex
@@ -143,6 +144,8 @@ def _write(content: bytes, output: Path | None) -> None:
 
 
 def _describe(job: Job, compiled: Compiled, explain: bool) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as on standard error, since a path may be in any encoding
     code, facts = job
     groups = f"groups of {' x '.join(map(str, facts.local_size))}" if facts.local_size else "any groups"
     print(

@@ -6,11 +6,12 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
 CONVERSION = r"%([-+ #0]*+)(\*|\d*+)(?:\.(\*|\d*+))?(?:v(\d+))?(hh|hl|h|ll|l|j|z|t|L|)([diouxXfFeEgGaAcsp%])"
+ESCAPED = "surrogateescape"
 _INTEGER_BITS = {"hh": 8, "h": 16, "": 32, "hl": 32}
 
 
@@ -18,7 +19,8 @@ def format_printf(format: str, values: Sequence[Any]) -> str:
     """Format NumPy scalars. A conversion that is unknown, or has no operand left, stays as it is written.
 
     The host cannot follow a device's pointers, so a null character may end the format and be followed by C strings,
-    a byte to a character. The operand of a `%s` is a position among those.
+    a byte to a character. The operand of a `%s` is a position among those. Elsewhere, and in the result, a byte that is
+    no character of UTF-8 by itself is a surrogate escape; see `as_written`.
     """
     format, _, strings = format.partition("\0")
     operands = iter(values)
@@ -30,6 +32,12 @@ def format_printf(format: str, values: Sequence[Any]) -> str:
             return match[0]
 
     return re.sub(CONVERSION, convert, format)
+
+
+def as_written(text: str, stream: TextIO) -> str:
+    """Join the bytes that make a character. Others stay escaped if the stream writes those as the bytes they were."""
+    errors = ESCAPED if getattr(stream, "errors", None) == ESCAPED else "replace"
+    return re.sub("[\udc80-\udcff]+", lambda run: run[0].encode(errors=ESCAPED).decode(errors=errors), text)
 
 
 def _convert(match: re.Match[str], operands: Iterator[Any], strings: str) -> str:
@@ -47,7 +55,7 @@ def _convert(match: re.Match[str], operands: Iterator[Any], strings: str) -> str
         value = next(operands)
         if letter == "s" and strings:
             text = strings[int(value) :].partition("\0")[0][: precision if precision >= 0 else None]
-            fields.append(_pad("", text, flags, width, zeros=False).encode("latin-1").decode(errors="replace"))
+            fields.append(_pad("", text, flags, width, zeros=False).encode("latin-1").decode(errors=ESCAPED))
         elif letter in "csp":
             fields.append(_pad("", _format_other(value, letter), flags, width, zeros=False))
         elif letter in "diouxX":
@@ -80,7 +88,7 @@ def _sign(negative: bool, flags: str) -> str:
 def _format_other(value: Any, letter: str) -> str:
     number = _integer(value, 64, signed=False)
     if letter == "c":
-        return chr(number & 0xFF)
+        return bytes([number & 0xFF]).decode(errors=ESCAPED)
     if letter == "p":
         return hex(number) if number else "(nil)"
     return f"(string at {number:#x})" if number else "(null)"

@@ -60,14 +60,17 @@ class Report:
         self._stream.copy(control.ctypes.data, self._stream.control, control.nbytes)
         self._stream.synchronize()
         count = min(int(control["print_cursor"][0]), abi.PRINT_WORDS)
-        nbytes = abi.field_offset(abi.REPORT, "printed") + 8 * count
+        nbytes = abi.field_offset(abi.REPORT, "printed") + 8 * max(count, 1)
         self._stream.fetch_report(nbytes)
         printed, overflowed = self._fields["printed"][:count].tolist(), self._fields["print_overflowed"]
         fault = self.fault()
-        ctypes.memset(self._stream.report, 0, nbytes)
+        # In this order, Ctrl-C cannot leave kernels stopped with no fault to tell of it.
         self._stream.fill(self._stream.control, b"\0", control.nbytes)
+        ctypes.memset(self._stream.report, 0, nbytes)
         if printed:
-            sys.stdout.write(_decode(printed))
+            from ndrange.ir.printf import as_written
+
+            sys.stdout.write(as_written(_decode(printed), sys.stdout))
         if overflowed:
             message = f"kernels printed more than {abi.PRINT_WORDS:,} values between two waits; the rest is lost"
             warnings.warn(message, RuntimeWarning, stacklevel=2)

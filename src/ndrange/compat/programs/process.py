@@ -73,8 +73,10 @@ def leave(status: int) -> NoReturn:
 class _StandardOutput(io.TextIOBase):
     """C's `stdout`, so that what kernels print stays in order with what the host prints."""
 
+    errors = "surrogateescape"
+
     def write(self, text: str) -> int:
-        data = text.encode(errors="surrogateescape")
+        data = text.encode(errors=self.errors)
         _libc.fwrite(data, ctypes.c_size_t(1), ctypes.c_size_t(len(data)), ctypes.c_void_p.in_dll(_libc, "stdout"))
         return len(text)
 

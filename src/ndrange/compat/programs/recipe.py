@@ -78,8 +78,7 @@ def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
             if not (value := value or next(remaining, "")):
                 raise ValueError(f"the option {word} needs a value")
             if name == "-Xcompiler":
-                parts = shlex.split(value.replace(",", " "))
-                yield from _options([part for part in parts if part.startswith(("-D", "-U", "-I", "-O"))])
+                yield from _options(_host_options(value))
             else:
                 yield name, value
         elif word.startswith("-") or previous in ("-D", "-I", "-include", "--pre-include"):
@@ -92,6 +91,13 @@ def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
             suffixes = ", ".join(LANGUAGES)
             raise ValueError(f"{word} is not a source file, which ends in {suffixes}; give arguments after `--`")
         previous = "" if name in _WITH_VALUE else word
+
+
+def _host_options(text: str) -> list[str]:
+    """Those that matter, among what `-Xcompiler` passes on."""
+    words = iter(shlex.split(text.replace(",", " ")))
+    joined = (word + next(words, "") if word in ("-D", "-U", "-I") else word for word in words)
+    return [word for word in joined if word.startswith(("-D", "-U", "-I", "-O"))]
 
 
 def _split(word: str) -> tuple[str, str]:

@@ -93,7 +93,9 @@ def link(objects: Sequence[tuple[str, bytes]], optional: Sequence[bytes], recipe
 
         command = [ZIG, "ld.lld", "-shared", "-z", "defs", "--gc-sections", "--eh-frame-hdr", "--error-limit=0"]
         command += ["-z", "norelro", "--wrap=exit", "-T", save("script", _SCRIPT.encode()), "-o", "program"]
-        command += [save(f"{number}-{os.path.basename(name)}.o", code) for number, (name, code) in enumerate(objects)]
+        command += [
+            save(f"{number}-{os.path.basename(name)[-60:]}.o", code) for number, (name, code) in enumerate(objects)
+        ]
         command += ["--start-lib", *(save(f"{number}.o", code) for number, code in enumerate(optional)), "--end-lib"]
         registrations = {name.decode() for _, code in objects for name in _REGISTRATION.findall(code)}
         command += [f"--defsym={name}=ndrange_register_linked" for name in registrations]

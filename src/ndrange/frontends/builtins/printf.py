@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from ndrange.frontends.builtins.invocation import code_of
 from ndrange.ir import I64, Builder, Const, Instr, Module, Value, Variable, compile_error, ops
 from ndrange.ir.nodes import made_by
-from ndrange.ir.printf import CONVERSION, format_printf
+from ndrange.ir.printf import CONVERSION, ESCAPED, format_printf
 
 _NULL = b"(null)"
 
@@ -39,7 +39,7 @@ class Printer:
         if written is None:
             raise compile_error(builder.location, "the format of `printf` must be a string literal")
         call = _Call(builder, iter(arguments), self._rows)
-        text = re.sub(f"{CONVERSION}|%.?", call.conversion, written.decode(errors="replace"))
+        text = re.sub(f"{CONVERSION}|%.?", call.conversion, written.decode(errors=ESCAPED))
         dtypes = tuple(code_of(operand.type, signed=False) for operand in call.operands)
         instr = builder.emit(ops.PRINT, *call.operands, format=text, dtypes=dtypes, style="c")
         if call.locates_strings:

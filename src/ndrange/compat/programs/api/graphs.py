@@ -84,7 +84,7 @@ def _nodes(session: Session, graph: Graph, handles: int, count: int) -> list[Nod
 @api
 def cudaStreamBeginCapture(session: Session, handle: int, mode: int) -> None:
     stream = session.streams[handle]
-    require(stream is not session.streams[1], Code.StreamCaptureUnsupported)
+    require(stream is not session.streams.legacy, Code.StreamCaptureUnsupported)
     require(stream.capture is None, Code.IllegalState)
     stream.capture, stream.frontier = Capture([stream]), []
 

@@ -7,7 +7,6 @@ import sys
 
 from ndrange.compat.programs.api.calls import always, load_words
 from ndrange.compat.programs.api.memory import release
-from ndrange.compat.programs.api.order import Stream
 from ndrange.compat.programs.api.session import Session
 from ndrange.compiler.cached import clang_folder
 from ndrange.errors import quote_source
@@ -24,12 +23,11 @@ def _release_all(session: Session) -> None:
 
 
 def _drop_handles(session: Session) -> None:
+    for stream in session.own_streams():
+        session.streams.destroy(stream)
     for handle, thing in list(session.handles.items()):
-        if not isinstance(thing, Stream):
+        if thing is not session.streams.legacy:
             del session.handles[handle]
-        elif thing is not session.streams[1]:
-            del session.handles[handle]
-            session.streams.destroy(thing)
 
 
 @always
@@ -50,6 +48,10 @@ def program_ended(session: Session, status: int) -> None:
     session.synchronize()
     if session.lasting_error:  # the program had no way to free its memory
         _release_all(session)
+    # Only the streams that the program has made and not destroyed are leaks.
+    for stream in set(session.streams.all()) - session.own_streams():
+        with session.waiting():
+            stream.queue.close()
     session.status = status
     session.ended.set()
 

@@ -97,13 +97,13 @@ class Stream:
 class Streams:
     def __init__(self, context: Context, handles: dict[int, Any], is_per_thread: bool) -> None:
         self._context, self._handles = context, handles
-        self._legacy = handles[_LEGACY] = Stream(context, 0)
-        self._all = [self._legacy]
+        self.legacy = handles[_LEGACY] = Stream(context, 0)
+        self._all = [self.legacy]
         self._retired: list[tuple[Stream, Event]] = []
         self._of_threads: dict[int, Stream] = {}
         self._lock = threading.Lock()
         if not is_per_thread:
-            handles[0] = self._legacy
+            handles[0] = self.legacy
 
     def all(self) -> list[Stream]:
         return self._all.copy()
@@ -113,8 +113,8 @@ class Streams:
         with self._lock:
             self._all.append(stream)
             if not flags:
-                stream.followers, stream.behind = (self._legacy,), {self._legacy}
-                self._legacy.followers += (stream,)
+                stream.followers, stream.behind = (self.legacy,), {self.legacy}
+                self.legacy.followers += (stream,)
         return stream
 
     def retire(self, stream: Stream) -> None:
@@ -133,8 +133,8 @@ class Streams:
         """Requires that its work has ended."""
         with self._lock:
             self._all.remove(stream)
-            self._legacy.followers = tuple(other for other in self._legacy.followers if other is not stream)
-            self._legacy.behind.discard(stream)
+            self.legacy.followers = tuple(other for other in self.legacy.followers if other is not stream)
+            self.legacy.behind.discard(stream)
         stream.queue.close()
 
     def __getitem__(self, handle: int) -> Stream:

@@ -58,6 +58,10 @@ class Session:
             raise Failure(code)
         return thing
 
+    def own_streams(self) -> set[Stream]:
+        """Those that the program has made, and not destroyed."""
+        return {thing for thing in list(self.handles.values()) if isinstance(thing, Stream)} - {self.streams.legacy}
+
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:
         """For whatever waits for the device. A fault is noted, and the call goes on."""

@@ -39,7 +39,7 @@ def cudaStreamCreateWithPriority(session: Session, result: int, flags: int, prio
 @api
 def cudaStreamDestroy(session: Session, handle: int) -> None:
     stream = session.lookup(handle, Stream)
-    require(stream is not session.streams[1], Code.InvalidResourceHandle)
+    require(stream is not session.streams.legacy, Code.InvalidResourceHandle)
     if stream.capture is not None:
         raise stream.capture.spoil(Code.StreamCaptureUnsupported)
     del session.handles[handle]

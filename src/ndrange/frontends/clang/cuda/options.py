@@ -59,8 +59,8 @@ def nvcc_arguments(options: str) -> list[str]:
         elif name in ("-arch", "-gencode"):
             arguments += _architecture(value)
         elif name == "-include":
-            # Clang would read further options from the file that a word such as `@name` names.
-            arguments += ["-include", os.path.abspath(value) if os.path.exists(value) else os.path.join(".", value)]
+            # Clang reads more options from a bare `@name`, and cannot take the quotes that an absolute path may have.
+            arguments += ["-include", os.path.join(os.curdir, value)]
         elif name not in _IGNORED_WITH_VALUE:
             plain.append(name + "=" * (len(name) > 2) + value)
     return arguments + clang_arguments(plain, _FLAGS)
