@@ -78,7 +78,7 @@ def _anchor(model: Model, layout: Layout, item: Any) -> Any:
 
 
 def _as_record(model: Model, layout: Layout, item: Any, cell: Any, anchor: Any) -> Any:
-    """The cell's anchor, with the item's own bits in place of those that did not fit."""
+    """The cell's anchor, with the item's own bits in place of those that did not fit, and a site as no record lacks."""
     item_bits, group_bits = _name_bits(model, layout, item)
     differences = np.uint64((cell ^ anchor) >> layout.anchor_shift)
     items, groups = differences & below(item_bits), differences >> item_bits & below(group_bits)
@@ -109,7 +109,11 @@ def _standing(track: Track, cell: Any) -> Any:
 
 
 def _compare(model: Model, probe: Probe, item: Any, cell: Any, anchor: Any) -> tuple[Any, Any, tuple[Any, ...]]:
-    """Return the standings that an unordered and an ordered access get, and for each track whether it is unordered."""
+    """Return three things about the cell as seen from the present access.
+
+    They are the standing of an access that is as far away as the anchor and unordered, the highest standing that an
+    ordered one would keep if the present access became the anchor, and for each track whether it is unordered.
+    """
     layout, standings = probe.layout, model.standings
     record = _as_record(model, layout, item, cell, anchor)
     apart = _by_distance(model, layout, item, cell, anchor, standings.spread)
