@@ -103,6 +103,44 @@ def test_ctrl_c_stops_a_recursion_without_loops(run_script):
     assert run_script(PRESSING + script).stdout == "stopped\n"
 
 
+def test_ctrl_c_after_any_call_leaves_the_queues_usable(run_script):
+    """Python raises it when a call starts or a built-in one returns, which is when a profiler is told."""
+    script = """
+    import itertools, sys
+    from ndrange.conformance.tools import add, holds
+    host = np.zeros(1 << 16, np.int32)
+
+    def work():
+        y = counters(queue, 1 << 14)
+        event = bump(y, queue=other, wait_for=[bump(y)])
+        queue.host_task(int, wait_for=[event])
+        add(host, host, global_size=len(host), queue=queue, wait_for=[event])
+        assert holds(y, 2)
+
+    def strike(frame, event, _):
+        if event in ("call", "c_return") and frame.f_code.co_filename.endswith(FILES) and next(calls) == moment:
+            raise KeyboardInterrupt
+
+    FILES = ("channel.py", "position.py", "queue.py", "resource.py", "stream.py")
+    sys.unraisablehook = id
+    work(), work(), work()
+    for moment in itertools.count():
+        calls = itertools.count()
+        try:
+            sys.setprofile(strike)
+            work()
+        except KeyboardInterrupt:
+            pass
+        sys.setprofile(None)
+        work()
+        if next(calls) < moment:
+            break
+    print(moment > 100)
+    """
+    result = run_script(PRESSING + script)
+    assert result.stdout == "True\n", result.stderr
+
+
 def test_a_recursion_past_the_stack_is_a_fault(cpu):
     source = """
         int depth(int n) { volatile int kept[WORDS]; kept[n & 3] = 1; return n ? depth(n - 1) + kept[n & 3] : 0; }

@@ -5,6 +5,7 @@ nothing until it is used. What a stream cannot wait for by itself, such as a hos
 starts a backlog: later work collects there, and a thread passes it on in order.
 
 The stream is closed when the last reference to its channel goes, so no thread can lose it in the middle of a call.
+Ctrl-C may strike after any call, so there is never a bare `acquire` before a `try`.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ndrange.adapters.polling import wait_until
 from ndrange.adapters.protocol import Stream
@@ -36,6 +37,9 @@ from ndrange.runtime.resource import start_thread
 if TYPE_CHECKING:
     from ndrange.runtime.graph import Graph
     from ndrange.runtime.layers import Layer
+
+Backlog = deque[Callable[[], object]]
+Result = TypeVar("Result")
 
 MAX_KEPT_IN_FLIGHT = 256
 POSITIONS_BEFORE_PRUNING = 8
@@ -56,7 +60,7 @@ class Channel:
     """`lock` is held for each call on the stream but `synchronize` and `is_idle`."""
 
     __slots__ = (
-        "__weakref__", "_leaders", "_positions", "_retained", "_worker", "backlog", "clock", "fault", "finished",
+        "__weakref__", "_drained", "_leaders", "_positions", "_retained", "backlog", "clock", "fault", "finished",
         "in_flight", "layers", "lock", "recording", "report", "stream", "ticket", "token", "wants_mark",
     )  # fmt: skip
 
@@ -67,11 +71,11 @@ class Channel:
         self.ticket, self.finished = 1, 0  # that of the next work, and the latest known to have ended
         self.wants_mark = False  # somebody may ask for the work so far, and should not get the next work with it
         self.fault: Exception | None = None  # seen, and not yet raised
-        self.in_flight: set[object] = set()  # variants and recordings that may be running
-        self.backlog: deque[Callable[[], object]] | None = None
+        self.in_flight: set[object] = set()  # code that may be running, and commands whose wait was cut short
+        self.backlog: Backlog | None = None
         self.recording: Graph | None = None
         self.clock: tuple[Position, float] | None = None
-        self._worker: threading.Thread | None = None
+        self._drained = PASSED  # the end of the latest backlog
         self._leaders: set[Position] = set()  # of other channels, for which the backlog has yet to wait
         self._positions: deque[Position] = deque()
         self._retained: deque[tuple[Position, object]] = deque()
@@ -102,38 +106,50 @@ class Channel:
         with self.lock:
             self.mark()  # earlier events must not come to stand for what may never end
             if self.backlog is None:
-                self._worker, self.backlog = start_thread("ndrange queue", self._work_off), deque()
+                backlog, drained = Backlog(), Position(self.token, pending=True)
+                start_thread("ndrange queue", self._work_off, backlog, drained)
+                self.backlog, self._drained = backlog, drained
             self.backlog.append(step)
 
-    def _work_off(self) -> None:
+    def _work_off(self, backlog: Backlog, drained: Position) -> None:
         task.channel = self
-        while self._take_step():
+        while self._take_step(backlog):
             pass
         task.channel = None
+        drained.place()
 
-    def _take_step(self) -> bool:
+    def _take_step(self, backlog: Backlog) -> bool:
         with self.lock:
-            if not self.backlog:
-                self.backlog = self._worker = None
+            if not backlog:
+                if self.backlog is backlog:  # it is not if Ctrl-C struck while this thread was being started
+                    self.backlog = None
                 return False
-            step = self.backlog.popleft()
+            step = backlog.popleft()
         try:
             step()
         except BaseException as error:
             self.fault = self.fault or (error if isinstance(error, Exception) else RuntimeError(repr(error)))
         return True
 
-    def lock_without_backlog(self) -> None:
-        """Take the lock at a time when work can go straight to the stream."""
-        self.lock.acquire()
-        while self.is_held and (worker := self._worker):
-            self.lock.release()
-            try:
-                worker.join()
-            except KeyboardInterrupt:
-                self.interrupt()
-                raise
-            self.lock.acquire()
+    def without_backlog(self, action: Callable[[], Result]) -> Result:
+        """Call `action` with the lock, at a time when work can go straight to the stream."""
+        while True:
+            with self.lock:
+                if not self.is_held:
+                    return action()
+            self._drained.synchronize()
+
+    def _unless_busy(self, action: Callable[[], object]) -> bool:
+        """Call `action` with the lock, or return False if another thread has it."""
+        taken: list[bool] = []
+        try:
+            taken += map(self.lock.acquire, [False])  # which notes the answer before Ctrl-C can strike
+            if taken[0]:
+                action()
+        finally:
+            if True in taken:
+                self.lock.release()
+        return taken[0]
 
     def mark(self, timed: bool = False) -> Position:
         """The end of the work so far."""
@@ -259,19 +275,17 @@ class Channel:
             layer.waited(self, None)
         if self.fault or not self.report.is_empty():
             self.raise_fault()
-        elif (self.in_flight or self._retained) and self.lock.acquire(blocking=False):
-            try:
-                if self.stream.is_idle() and self.report.is_empty():
-                    self.collect()
-            finally:
-                self.lock.release()
+        elif self.in_flight or self._retained:
+            self._unless_busy(self._collect_if_idle)
+
+    def _collect_if_idle(self) -> None:
+        if self.stream.is_idle() and self.report.is_empty():
+            self.collect()
 
     def flush(self) -> None:
         """A last `wait`, for when nobody is there to catch its errors."""
-        if self.backlog is None:
-            if not self.lock.acquire(blocking=False):
-                return  # another thread is waiting in a launch
-            self.lock.release()
+        if self.backlog is None and not self._unless_busy(lambda: None):
+            return  # another thread is waiting in a launch
         try:
             with contextlib.suppress(DeviceError):
                 self.wait()
@@ -335,7 +349,7 @@ def _forget_threads() -> None:
     """In a forked child. The parent works off the backlogs."""
     pass_channel_positions()
     for channel in list(_channels):
-        channel.lock, channel.backlog, channel._worker = threading.RLock(), None, None
+        channel.lock, channel.backlog = threading.RLock(), None
         channel._leaders.clear()
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
@@ -160,7 +159,7 @@ class UserEvent(Event):
     def __init__(self) -> None:
         super().__init__(None)
         self.end = self._position = Position(pending=True)
-        when_collected(self, _complete_later, self._position)
+        when_collected(self, self._position.place)
 
     def complete(self) -> None:
         self._channel()
@@ -169,12 +168,6 @@ class UserEvent(Event):
     def close(self) -> None:
         self._position.place()
         super().close()
-
-
-def _complete_later(position: Position) -> None:
-    """A finalizer may interrupt the very thread that holds the position's lock."""
-    if not position.is_placed:
-        threading.Thread(target=position.place, daemon=True).start()
 
 
 def checked_events(events: Event | Iterable[Event] | None) -> Sequence[Event]:

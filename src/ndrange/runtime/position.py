@@ -19,33 +19,34 @@ class Position:
     One in a channel covers the work whose ticket is at most `ticket`.
     """
 
-    __slots__ = ("__weakref__", "_placed", "marker", "ticket", "token")
+    __slots__ = ("__weakref__", "_gate", "is_placed", "marker", "ticket", "token")
 
     def __init__(self, token: weakref.ref[Channel] | None = None, ticket: int = 0, *, pending: bool = False) -> None:
         self.token, self.ticket = token, ticket
         self.marker: Marker | None = None
-        self._placed = threading.Event() if pending else None
+        self.is_placed = not pending
         if pending:
+            # A bare lock, since Ctrl-C at the wrong moment leaves a `threading.Event` locked for ever.
+            self._gate = threading.Lock()
+            self._gate.acquire()
             _pending.add(self)
 
     def place(self, marker: Marker | None = None) -> None:
         if marker is not None:
             self.marker = marker
             when_collected(self, marker.close)
-        if self._placed is not None:
-            self._placed.set()
-
-    @property
-    def is_placed(self) -> bool:
-        return self._placed is None or self._placed.is_set()
+        if not self.is_placed:
+            self.is_placed = True
+            self._gate.release()
 
     def is_done(self) -> bool:
         return self.is_placed and (self.marker is None or self.marker.is_done())
 
     def synchronize(self) -> None:
-        if self._placed is not None:
+        if not self.is_placed:
             try:
-                self._placed.wait()
+                with self._gate:
+                    pass
             except KeyboardInterrupt:
                 if channel := self.token and self.token():
                     channel.interrupt()
@@ -75,4 +76,4 @@ def pass_channel_positions() -> None:
     """For a forked child, where the threads that would have placed them are gone."""
     for position in list(_pending):
         if position.token is not None:
-            position._placed = None
+            position.place()

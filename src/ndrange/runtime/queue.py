@@ -162,21 +162,26 @@ class Queue(Resource):
         if not (loans or command.blocking):
             with channel.lock:
                 return self._enter(channel, command, held)
-        # The lock stays held through a wait, so that no other thread takes the work's fault.
-        channel.lock_without_backlog()
+        return channel.without_backlog(lambda: self._enter_with_borrowed(channel, command, held, loans))
+
+    def _enter_with_borrowed(
+        self, channel: Channel, command: Command, held: Sequence[Memory | Loan], loans: Sequence[Loan]
+    ) -> Event:
+        """The lock stays held through a wait, so that no other thread takes the work's fault."""
+        lenders = {loan.stream for loan in loans}
+        for lender in filter(None, lenders):
+            self.device.adapter.order_streams(lender, channel.stream.handle)
         try:
-            lenders = {loan.stream for loan in loans}
-            for lender in filter(None, lenders):
-                self.device.adapter.order_streams(lender, channel.stream.handle)
             event = self._enter(channel, command, held)
             if command.blocking or None in lenders:
                 channel.wait()
-            else:
-                channel.retain(loans)
-                for lender in filter(None, lenders):
-                    self.device.adapter.order_streams(channel.stream.handle, lender)
-        finally:
-            channel.lock.release()
+                return event
+            channel.retain(loans)
+        except KeyboardInterrupt:
+            channel.in_flight.add(command)  # the work may go on, and its memory must last
+            raise
+        for lender in filter(None, lenders):
+            self.device.adapter.order_streams(channel.stream.handle, lender)
         return event
 
     def _enter(self, channel: Channel, command: Command, held: Sequence[Memory | Loan]) -> Event:
