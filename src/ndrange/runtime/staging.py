@@ -29,15 +29,16 @@ class Stage:
             raise ValueError("arguments overlap in such a way that not all can be aligned for their types")
 
     def upload(self, stream: Stream) -> None:
-        stream.copy(self.low + self.shift, self.low, self.high - self.low)
+        if self.high > self.low:
+            stream.copy(self.low + self.shift, self.low, self.high - self.low)
 
     def download(self, stream: Stream) -> None:
-        for array in (pointer.layout for pointer in self.pointers if pointer.written):
+        for array in (pointer.layout for pointer in self.pointers if pointer.written and self.high > self.low):
             low, high = span_of(array)
             if array.flags.forc:
                 stream.copy(low, low + self.shift, high - low)
                 continue
-            span = np.empty(high - low, np.uint8)
+            span = self._span = np.empty(high - low, np.uint8)  # kept, in case the wait is cut short
             stream.copy(address_of(span), low + self.shift, high - low)
             stream.synchronize()
             first = address_of(span) + address_of(array) - low
@@ -46,7 +47,8 @@ class Stage:
 
 def make_stages(pointers: Sequence[Pointer], queue: Queue) -> list[Stage]:
     in_place = queue.device.properties.shares_host_memory
-    on_host = [pointer for pointer in pointers if isinstance(pointer.array, np.ndarray) and pointer.array.nbytes]
+    given = [pointer for pointer in pointers if isinstance(pointer.array, np.ndarray)]
+    on_host = [pointer for pointer in given if pointer.array.nbytes]
     if in_place and all(map(_is_aligned, on_host)):
         return []
     groups: list[tuple[list[Pointer], int, int]] = []
@@ -57,6 +59,8 @@ def make_stages(pointers: Sequence[Pointer], queue: Queue) -> list[Stage]:
             groups.append(([*members, pointer], low, max(high, end)))
         else:
             groups.append(([pointer], low, high))
+    if not in_place:  # a driver may refuse the host's address of an empty array, or make it null
+        groups += [([pointer], *span_of(pointer.layout)) for pointer in given if not pointer.array.nbytes]
     return [Stage(queue, *group) for group in groups if not (in_place and all(map(_is_aligned, group[0])))]
 
 
