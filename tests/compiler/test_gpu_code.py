@@ -60,6 +60,8 @@ def test_ptx_cuts_a_register_before_it_stores_part_of_it():
 
 
 def test_a_branch_on_unwritten_local_memory_goes_one_way_or_the_other(queue):
+    if queue.device.kind == "opencl":
+        pytest.skip("the driver's own compiler decides what undefined code does")
     kernel(UNWRITTEN)(out := np.zeros(2, np.int32), global_size=1, queue=queue)
     assert out[0] == 1
 
@@ -67,6 +69,11 @@ def test_a_branch_on_unwritten_local_memory_goes_one_way_or_the_other(queue):
 @pytest.mark.parametrize(("source", "stores"), [(UNWRITTEN, 2), (HALO, 1)], ids=["unwritten", "halo"])
 def test_ptx_keeps_every_store(source, stores):
     assert ptx(source).count("st.global") == stores
+
+
+def test_ptx_takes_a_root_only_behind_its_test():
+    text = ptx("kernel void k(global float *x) { x[0] = x[0] < 0 ? 0 : sqrt(x[0]); }")
+    assert text.index("bra") < text.index("sqrt.rn")
 
 
 def test_a_halo_is_loaded_before_its_branches(queue):

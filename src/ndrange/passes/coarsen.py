@@ -63,9 +63,11 @@ class _Jam:
         self.loop_exits: list[tuple[Block, list[Param]]] = []
 
     def run(self, nodes: Sequence[Node], items: list[Names]) -> None:
-        for node in nodes:
-            if isinstance(node, Instr):
-                self._instr(node, items)
+        for node in _with_stores_together(nodes):
+            if isinstance(node, list):
+                for names in items:
+                    for instr in node:
+                        self._instr(instr, names, items[0])
             elif isinstance(node, Loop):
                 self._loop(node, items)
             elif isinstance(node, If):
@@ -73,20 +75,19 @@ class _Jam:
             else:
                 self._leave(node, items)
 
-    def _instr(self, instr: Instr, items: list[Names]) -> None:
+    def _instr(self, instr: Instr, names: Names, first: Names) -> None:
         self.builder.location = instr.location
         once = instr.op is ops.BARRIER or (instr.removable and self.shapes[instr].level == GROUP)
-        for names in items:
-            if once and names is not items[0]:
-                names[instr] = items[0][instr]
-                continue
-            args = [names.get(arg, arg) for arg in instr.args]
-            names[instr] = self.builder.emit(instr.op, *args, type=instr.type, **instr.attrs)
-            if _is_id(instr, self.dim):
-                if instr.op is ops.LOCAL_ID:
-                    names[instr] = self.builder.emit(ops.BOUNDED, names[instr], low=0, high=self.threads - 1)
-                position = next(position for position, own in enumerate(self.items) if own is names)
-                names[instr] = self.builder.emit(ops.ADD, names[instr], Const(I64, position * self.threads), nsw=True)
+        if once and names is not first:
+            names[instr] = first[instr]
+            return
+        args = [names.get(arg, arg) for arg in instr.args]
+        names[instr] = self.builder.emit(instr.op, *args, type=instr.type, **instr.attrs)
+        if _is_id(instr, self.dim):
+            if instr.op is ops.LOCAL_ID:
+                names[instr] = self.builder.emit(ops.BOUNDED, names[instr], low=0, high=self.threads - 1)
+            position = next(position for position, own in enumerate(self.items) if own is names)
+            names[instr] = self.builder.emit(ops.ADD, names[instr], Const(I64, position * self.threads), nsw=True)
 
     def _carriers(self, param: Param, items: list[Names]) -> list[Names]:
         return items[:1] if self.shapes[param].level == GROUP else items
@@ -151,6 +152,23 @@ class _Jam:
             self.run(node.nodes, items)
             self.builder.emit(ops.RETURN)
         self.builder.block = onward
+
+
+def _with_stores_together(nodes: Sequence[Node]) -> list[list[Instr] | If | Loop | Break | Retire]:
+    """The instructions in runs that each item makes in one go. Only stores that stay neighbours become one wide one."""
+    steps: list[list[Instr] | If | Loop | Break | Retire] = []
+    for node in nodes:
+        if not isinstance(node, Instr):
+            steps.append(node)
+        elif steps and isinstance(run := steps[-1], list) and run[0].op is ops.STORE and _may_join_stores(node):
+            run.append(node)
+        else:
+            steps.append([node])
+    return steps
+
+
+def _may_join_stores(instr: Instr) -> bool:
+    return instr.op.pure or instr.op is ops.STORE
 
 
 def _gains_in_step(node: Node) -> bool:

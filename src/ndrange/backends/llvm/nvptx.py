@@ -33,6 +33,7 @@ _APPROXIMATIONS = {
     ops.APPROX_COS: "cos.approx.f",
     ops.RSQRT: "rsqrt.approx.f",
 }
+_ROUNDED = {ops.SQRT: "sqrt", ops.FDIV: "div"}
 _ATTRIBUTES = "convergent nounwind"
 
 
@@ -118,6 +119,9 @@ class _Nvptx(GpuDialect):
             return w.call("float", f"llvm.nvvm.{_APPROXIMATIONS[op]}", args[0], pure=True)
         if op is ops.SQRT and instr.type is F32 and instr.attrs.get("fast"):
             return w.call("float", "llvm.nvvm.sqrt.approx.f", args[0], pure=True)
+        is_rounded = op in _ROUNDED and instr.type is not F16 and not instr.attrs.get("fast")
+        if is_rounded and not any(isinstance(arg, Const) for arg in instr.args):
+            return self._where_it_stands(f"{_ROUNDED[op]}.rn.{instr.type}", args)
         if op is ops.IN_SPACE:
             return w.call("i1", f"llvm.nvvm.isspacep.{_SPACE_TESTS[instr.attrs['space']]}", args[0], pure=True)
         # As an integer, a pointer is its generic address.
@@ -128,6 +132,16 @@ class _Nvptx(GpuDialect):
         if op is ops.PTR_ADD:
             return w.pure(args[0].type, f"getelementptr nusw i8, {args[0]}, {args[1]}")
         return super().lower(instr, args, promises)
+
+    def _where_it_stands(self, opcode: str, args: Sequence[Operand]) -> Operand:
+        """LLVM would lift its own instruction over the test that keeps it from a zero or a negative number.
+
+        For those, ptxas calls a slow routine.
+        """
+        type, places = args[0].type, ", ".join(f"${place}" for place in range(len(args) + 1))
+        registers = ",".join({"float": "f", "double": "d"}[type] * (len(args) + 1))
+        call = f'call {type} asm "{opcode} {places};", "={registers}"({", ".join(map(str, args))})'
+        return self.writer.pure(type, f"{call} nounwind willreturn memory(none)")
 
     def _collective(self, instr: Instr, args: Sequence[Operand]) -> Operand:
         w = self.writer
