@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ndrange.adapters.protocol import Stream
+from ndrange.compiler.forks import new_lock
 from ndrange.ir import Location
 from ndrange.runtime import pool
 from ndrange.runtime.allocation import Allocation
@@ -65,7 +66,7 @@ class _Watched(Command):
 class Sanitize(Layer):
     def __init__(self, chosen: frozenset[str]) -> None:
         self.checker = Checker(chosen)
-        self.lock = threading.RLock()  # taken after a channel's, never before
+        self.lock = new_lock()  # taken after a channel's, never before
         self.ledger = Ledger(self.checker)
         self.queues = Queues(self.checker, self.lock)
 
