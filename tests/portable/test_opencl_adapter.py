@@ -44,6 +44,11 @@ def test_each_broken_driver_gives_its_reason(broken):
     assert "it is not an OpenCL driver" in line
 
 
+def test_nvidia_s_status_for_a_fault_is_explained():
+    with pytest.raises(nd.DeviceError, match="a kernel faulted on the GPU"):
+        driver.check(-9999, "clFlush")
+
+
 def test_a_wheel_s_driver_is_found_beside_python(tmp_path, monkeypatch):
     (vendors := tmp_path / "etc" / "OpenCL" / "vendors").mkdir(parents=True)
     (vendors / "wheel.icd").write_text("/where/it/was/built/libwheel.so\n")

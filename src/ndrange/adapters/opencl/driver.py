@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ndrange.adapters.forking import ParentOnly
-from ndrange.adapters.opencl import api
+from ndrange.adapters.opencl import api, quirks
 from ndrange.adapters.symbols import bind
 from ndrange.errors import DeviceError, OutOfMemoryError
 
@@ -118,6 +118,8 @@ class Platform(ParentOnly):
 
 
 def check(status: int, name: str) -> None:
+    if status == quirks.FAULT_STATUS:
+        raise DeviceError(f"a kernel faulted on the GPU (status {status}); this process cannot use the device again")
     if status:
         reason = api.ERRORS.get(status)
         error = OutOfMemoryError if reason in _OUT_OF_MEMORY else DeviceError

@@ -24,6 +24,8 @@ QUIRKS = [
     Quirk(r"NVIDIA.*", "membar", "", "OpenCL C 1.2 has no fence beyond the group, but the driver takes PTX's"),
 ]
 
+FAULT_STATUS = -9999  # what NVIDIA's driver 580 answers to any call after a wild access
+
 
 def correct(features: set[str], platform: str, kind: str) -> None:
     for quirk in (quirk for quirk in QUIRKS if re.fullmatch(quirk.driver, f"{platform}:{kind}")):
