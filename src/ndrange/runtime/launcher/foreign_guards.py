@@ -24,7 +24,8 @@ def guard_tensor(plan: PlanWriter, source: Source, dtype: np.dtype[Any]) -> Sour
         place, element = dlpack.identify(value.detach().__dlpack__(stream=-1 if stream else None))
         plan.step(tables.CALL, source, typed=True, first=id(False), second=plan.keep(type(value).is_neg))
         fields |= {"first": api.read_tensor, "width": 1}
-        if stream:
+        if stream and api.current_stream not in plan.asked:
+            plan.asked.add(api.current_stream)
             fields |= {"second": api.current_stream, "target": int(stream.owner.cuda_stream)}
     elif device and stream and foreign.is_array_of("cupy", value):
         place, element = dlpack.identify(_EXPORT(value))
