@@ -60,7 +60,7 @@ def test_ptx_cuts_a_register_before_it_stores_part_of_it():
 
 
 def test_a_branch_on_unwritten_local_memory_goes_one_way_or_the_other(queue):
-    if queue.device.kind == "opencl":
+    if queue.device.backend in ("opencl", "level_zero"):
         pytest.skip("the driver's own compiler decides what undefined code does")
     kernel(UNWRITTEN)(out := np.zeros(2, np.int32), global_size=1, queue=queue)
     assert out[0] == 1

@@ -34,7 +34,8 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     spread = for_gpu.spread(lowered.kernel, facts)
     kernel, threads = spread.kernel, spread.threads
     functions = [kernel, *lowered.callees]
-    resident = facts.groups_per_unit or int(_computes(kernel))
+    # A loop wants registers for its loads more than it wants many groups at once.
+    resident = facts.groups_per_unit or int(bool(Loops(Graph(kernel)).all))
     agree = not lowered.callees and barriers_agree(kernel)
     for function in functions:
         for_gpu.overlap_loads(function, facts)
@@ -47,13 +48,6 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     return text, Compiled(
         b"", name, spread.tile, for_gpu.local_bytes(functions), private_bytes(kernel), threads=threads
     )
-
-
-def _computes(kernel: Function) -> bool:
-    """Whether it has a loop over local memory alone. Such a kernel wants registers more than many groups at once."""
-    inner_loops = (loop for loop in Loops(Graph(kernel)).all if not loop.children)
-    bodies = ((instr for block in loop.blocks for instr in block.instrs) for loop in inner_loops)
-    return any(for_gpu.spaces_read(body) == {"local"} for body in bodies)
 
 
 def _refuse_what_cuda_lacks(kernel: Function, facts: Facts, local_bytes: int) -> None:

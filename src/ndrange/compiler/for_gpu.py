@@ -9,7 +9,7 @@ from math import gcd, prod
 from ndrange.analysis.groups import observes_groups
 from ndrange.analysis.strides import STEADY, Strides
 from ndrange.compiler.artifacts import Facts, Size
-from ndrange.ir import Builder, Function, Instr, Space, Value, Variable, abi, ops
+from ndrange.ir import Builder, Function, Instr, Value, Variable, abi, ops
 from ndrange.ir.clone import clone_function
 from ndrange.passes.coarsen import coarsened
 from ndrange.passes.early_loads import load_early
@@ -126,14 +126,10 @@ def _tidied(kernel: Function) -> Function:
     return kernel
 
 
-def spaces_read(instrs: Iterable[Instr]) -> set[Space | None]:
-    return {instr.args[0].type.space for instr in instrs if instr.op is ops.LOAD}
-
-
 def _trips_per_block(instrs: list[Instr], many_items: bool) -> int:
     """Many items hide the latency of loads for each other, if they leave each other registers."""
-    if "global" in spaces_read(instrs):
-        return 4 if many_items or len(instrs) > 32 else 8 if len(instrs) > 16 else 16
+    if any(instr.op is ops.LOAD and instr.args[0].type.space == "global" for instr in instrs):
+        return 4 if len(instrs) > 32 else 8 if many_items else 16
     return 4 if len(instrs) > 48 else 8 if len(instrs) > 12 else 16
 
 

@@ -18,6 +18,7 @@ from ndrange.ir.clone import clone_function
 
 _MOST_INSTRUCTIONS = 700
 _MOST_CARRIED = 4  # values that each item keeps in registers around a loop
+_MOST_FORKS = 4  # each makes three copies of its code
 _UNSUITABLE = frozenset({ops.ALLOCA, ops.CALL, ops.PAUSE, ops.POLL, ops.FENCE, ops.ATOMIC_LOAD, ops.ATOMIC_CAS})
 
 Names = dict[Value, Value]  # one item's values in the new code
@@ -31,6 +32,8 @@ def coarsened(kernel: Function, dim: int, threads: int, items: int) -> Function 
     shapes = Uniformity(nodes, 1, 2, 1, lambda instr: _is_id(instr, dim))
     everything = list(descendants(nodes))
     if len(everything) > _MOST_INSTRUCTIONS or not all(_suits(node, shapes) for node in everything):
+        return None
+    if _parts_ways(everything, shapes):
         return None
     result = Function(kernel.name, [Block(kernel.params)], signature=kernel.signature, location=kernel.location)
     jam = _Jam(Builder(result), shapes, dim, threads, items)
@@ -54,6 +57,21 @@ def _suits(node: Node, shapes: Uniformity) -> bool:
         leaves = any(isinstance(part, Retire) for part in descendants([node]))
         return shapes.same_for_group(node.test) or not (leaves or has_barrier(node))
     return shapes.same_for_group(node.test)
+
+
+def _parts_ways(nodes: list[Node], shapes: Uniformity) -> bool:
+    """Whether the items of a thread would often take turns at global memory, which is slower than a thread each."""
+    loaded: set[Value] = set()
+    forks = 0
+    for node in nodes:
+        if isinstance(node, Instr) and (node.op is ops.LOAD or not loaded.isdisjoint(node.args)):
+            loaded.add(node)
+        elif isinstance(node, If) and not shapes.same_for_group(node.test):
+            loads = sum(isinstance(part, Instr) and _gains_in_step(part) for part in descendants([node]))
+            forks += bool(loads)
+            if forks > _MOST_FORKS or (loads > 1 and node.test in loaded):
+                return True
+    return False
 
 
 class _Jam:
