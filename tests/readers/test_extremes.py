@@ -70,6 +70,15 @@ def test_a_long_chain_of_constants_and_a_billion_empty_structs():
     assert program.signatures["j"].arguments[0].offsets == (0,)
 
 
+def test_tables_of_integers(queue):
+    tables = """constant uchar a[2][2] = {{1, 255}, {0, 3}}; constant short b[] = {-1, 0, 300};
+        constant struct { char c; ulong d[2]; int e; } s = {4, {~0ul, 5}, 6};"""
+    x = np.int32([1, 2, 0, 1, 0])
+    body = "x[0] = a[0][x[0]], x[1] = b[x[1]] + b[x[2]], x[2] = s.d[x[2]] >> 40, x[3] = s.d[x[3]], x[4] = s.c + s.e;"
+    opencl(tables, body).kernel("k")(x, global_size=1, queue=queue)
+    assert x.tolist() == [255, 299, 2**24 - 1, 5, 10]
+
+
 @pytest.mark.parametrize("piece", [b"<<<", b"/* ", b"asm ", b'R"(', b'\\"', b"\\'"])
 def test_what_is_never_closed_is_not_searched_again(piece):
     assert respell(source := b"asm " + piece * 50_000) == source

@@ -70,7 +70,7 @@ def compile_source(source: bytes, file: str, language: str, recipe: Recipe, numb
     dialect = LANGUAGES[language]()
     with tempfile.NamedTemporaryFile("w", prefix="ndrange-") as device_code:
         print(number, file=device_code, flush=True)
-        arguments = [*dialect.prelude(b"<<<"), *shared_arguments(), *getattr(dialect, "macros", ()), *options]
+        arguments = [*dialect.prelude(b"<<<"), *shared_arguments(), *dialect.macros, *options]
         sides = ["-aux-triple", "nvptx64-nvidia-cuda", "-fcuda-include-gpubinary", device_code.name]
         sides += ["-fgpu-rdc", f"-cuid={number}"] * bool(_RELOCATABLE.search(recipe.options))
         return run_clang(dialect.respell(source), file, [*sides, *arguments], product)

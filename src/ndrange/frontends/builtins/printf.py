@@ -70,7 +70,8 @@ def constant_string(pointer: Value) -> bytes | None:
     while made_by(pointer, ops.PTR_ADD) and isinstance(step := pointer.args[1], Const):
         pointer, offset = _uncast(pointer.args[0]), offset + step.signed
     if isinstance(pointer, Variable) and pointer.space != "local" and not pointer.mutable and offset >= 0:
-        return pointer.data[offset:].partition(b"\0")[0]
+        end = pointer.data.find(0, offset)
+        return pointer.data[offset : end if end >= 0 else None]
     return None
 
 

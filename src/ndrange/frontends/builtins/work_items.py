@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ndrange.frontends.builtins.invocation import Invocation, builtin
 from ndrange.ir import I64, POINTER, Builder, Const, Op, Value, ops
 
@@ -38,17 +40,17 @@ def _work_dim(call: Invocation) -> list[Value]:
 
 @builtin("get_local_linear_id")
 def _local_linear_id(call: Invocation) -> list[Value]:
-    return [linear(call.builder, [call.builder.emit(ops.LOCAL_ID, dim=dim) for dim in range(3)], ops.LOCAL_SIZE)]
+    return [_linear(call.builder, [call.builder.emit(ops.LOCAL_ID, dim=dim) for dim in range(3)], ops.LOCAL_SIZE)]
 
 
 @builtin("get_global_linear_id")
 def _global_linear_id(call: Invocation) -> list[Value]:
     emit = call.builder.emit
     ids = [emit(ops.SUB, emit(ops.GLOBAL_ID, dim=dim), emit(ops.GLOBAL_OFFSET, dim=dim)) for dim in range(3)]
-    return [linear(call.builder, [*ids], ops.GLOBAL_SIZE)]
+    return [_linear(call.builder, ids, ops.GLOBAL_SIZE)]
 
 
-def linear(builder: Builder, ids: list[Value], size: Op) -> Value:
+def _linear(builder: Builder, ids: Sequence[Value], size: Op) -> Value:
     index = ids[2]
     for dim in (1, 0):
         index = builder.emit(ops.ADD, builder.emit(ops.MUL, index, builder.emit(size, dim=dim)), ids[dim])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ndrange.errors import keep_source
 from ndrange.frontends.clang.cuda import Cuda, Hip
 from ndrange.frontends.clang.driver import HEADERS, run_clang
 from ndrange.frontends.clang.language import Language
@@ -36,7 +37,7 @@ def translate(
     if language not in LANGUAGES:
         raise ValueError(f"unknown language {language!r}: choose from {', '.join(map(repr, LANGUAGES))}")
     dialect = LANGUAGES[language]()
-    code = source.encode(errors="surrogateescape") if isinstance(source, str) else source
-    arguments = [*dialect.prelude(code), *dialect.arguments(options)]
-    output = run_clang(dialect.respell(code) + dialect.instantiations(names), file, arguments)
+    kept = keep_source(source, file)
+    arguments = [*dialect.prelude(kept.content), *dialect.arguments(options)]
+    output = run_clang(dialect.respell(kept.content) + dialect.instantiations(names), file, arguments)
     return Translation(read_module(output.text, dialect, hidden=HEADERS), output.log, output.dependencies)

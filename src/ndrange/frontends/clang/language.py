@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 from ndrange.frontends.llvm import Dialect
 
 
 class Language(Dialect):
+    macros: ClassVar[tuple[str, ...]] = ()  # `-D` arguments that the host's side of a program needs too
+
     @abstractmethod
     def arguments(self, options: str) -> list[str]:
         """The arguments of `clang -cc1` that pick the language and carry out the user's build options."""

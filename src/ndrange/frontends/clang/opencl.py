@@ -9,7 +9,7 @@ from ndrange.frontends.builtins import Invocation, Operand, Printer, lower_built
 from ndrange.frontends.clang.driver import HEADERS
 from ndrange.frontends.clang.language import Language
 from ndrange.frontends.clang.mangling import Parameter, demangle
-from ndrange.frontends.clang.options import COMMON_FLAGS, Flags, clang_arguments
+from ndrange.frontends.clang.options import COMMON_FLAGS, Flags, clang_arguments, split_options
 from ndrange.frontends.llvm import Call, Kernel, Listing, UnsupportedConstructError
 from ndrange.ir import I32, Const, Module, Signature, Space, Value
 
@@ -64,7 +64,7 @@ class OpenCL(Language):
             "-Wno-error=incompatible-pointer-types",  # Other OpenCL compilers only warn.
             "-Wno-ignored-pragmas",  # Clang does not know the extensions that our header declares.
             *("-include", f"{HEADERS}opencl.h"),
-            *clang_arguments(options, _FLAGS),
+            *clang_arguments(split_options(options), _FLAGS),
         ]
 
     def exports(self, name: str) -> bool:

@@ -33,8 +33,8 @@ def split_options(options: str) -> list[str]:
         raise compile_error(None, f"cannot read the build options {options!r}: {str(error).lower()}") from None
 
 
-def clang_arguments(options: str | list[str], flags: Flags) -> list[str]:
-    words = iter(split_options(options) if isinstance(options, str) else options)
+def clang_arguments(options: list[str], flags: Flags) -> list[str]:
+    words = iter(options)
     arguments: list[str] = []
     for word in words:
         option = word[:2]

@@ -20,5 +20,5 @@ def read_module(text: str, dialect: Dialect, *, hidden: str) -> Module:
         return ModuleReader(text, dialect, hidden).read()
     except RecursionError:
         raise compile_error(None, "a type or a constant is nested too deeply") from None
-    except (LookupError, ValueError, TypeError, AssertionError) as error:
+    except (LookupError, ValueError, OverflowError, TypeError, AssertionError) as error:
         raise InternalError(f"cannot read the LLVM text that clang wrote: {error!r}") from error

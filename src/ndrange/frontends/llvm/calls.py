@@ -58,9 +58,8 @@ def _call(scope: Scope, _: str, tokens: Tokens) -> list[Value]:
     if tokens[-1][0] != "@":
         target = scope.emit(ops.PTR_TO_INT, *scope.value(tokens, scope.shape(Tokens("ptr"))))
         values = [value for argument in _read_arguments(scope, tokens) for value in argument.values]
-        return builder.call(
-            module.dispatcher([value.type for value in values], result.types), [target, *values], result.types
-        )
+        dispatcher = module.dispatcher([value.type for value in values], result.types)
+        return builder.call(dispatcher, [target, *values], result.types)
     name = module.follow_aliases(symbol_name(tokens.pop()))
     call = Call(builder, name, _read_arguments(scope, tokens), result, fast)
     is_defined = name in module.listing.definitions

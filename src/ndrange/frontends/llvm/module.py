@@ -89,7 +89,8 @@ class ModuleReader:
 
     def address(self, name: str, type: Type) -> Value:
         """A variable, or the number that stands for a function."""
-        name = self.follow_aliases(name)
+        if name not in self.module.variables:  # whose lines may be long
+            name = self.follow_aliases(name)
         if name in self.listing.globals:
             return self._variable(name)
         if name in self.listing.definitions:

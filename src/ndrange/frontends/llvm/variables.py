@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ndrange.frontends.llvm.scope import Scope
 from ndrange.frontends.llvm.shapes import Shape
 from ndrange.frontends.llvm.tokens import Tokens, UnsupportedConstructError, string_bytes
@@ -69,8 +71,9 @@ def _write(scope: Scope, variable: Variable, data: bytearray, offset: int, shape
     elif word in ("[", "{", "<") and not shape.is_vector:
         brackets = 1 + (word == "<")
         del tokens[-brackets:]
-        for start, _ in shape.members():
-            _write(scope, variable, data, offset + start, scope.shape(tokens), tokens)
+        if not _write_integers(data, offset, shape, tokens):
+            for start, _ in shape.members():
+                _write(scope, variable, data, offset + start, scope.shape(tokens), tokens)
         del tokens[-brackets:]
     else:
         for (start, leaf), value in zip(shape.leaves, scope.value(tokens, shape), strict=True):
@@ -79,6 +82,20 @@ def _write(scope: Scope, variable: Variable, data: bytearray, offset: int, shape
                 variable.pointers.append((offset + start, target, number))
             elif number:
                 _append(data, offset + start, value.type.wrap(number).to_bytes(leaf.size, "little"))
+
+
+def _write_integers(data: bytearray, offset: int, shape: Shape, tokens: Tokens) -> bool:
+    """Write an array's members all at once, if they are plain integers. Tables may have millions."""
+    element = shape.element
+    if element is None or element.is_vector or element.type.kind != "int" or element.bits != 8 * element.size:
+        return False
+    try:
+        numbers = np.array([int(word) for word in tokens[-2 : -2 * shape.count - 1 : -2]], f"<i{element.size}")
+    except ValueError:  # an expression, or `undef`
+        return False
+    del tokens[len(tokens) - 2 * shape.count :]
+    _append(data, offset, numbers.tobytes())
+    return True
 
 
 def _append(data: bytearray, offset: int, content: bytes) -> None:

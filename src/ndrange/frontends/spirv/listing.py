@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ndrange.frontends.llvm import UnsupportedConstructError
 from ndrange.frontends.spirv.words import (
     FAULTS,
+    MAX_INSTRUCTIONS,
     Instruction,
     explain,
     read_instructions,
@@ -156,6 +157,8 @@ class Listing:
                 self._decorations.setdefault(target, {}).update(self.decorations(operands[0]))
                 if operands[0] in self.links:
                     self.links[target] = self.links[operands[0]]
+            if len(self._decorations) > MAX_INSTRUCTIONS:
+                raise refusal(f"decorates more than {MAX_INSTRUCTIONS:,} ids")
         else:
             return False
         return True

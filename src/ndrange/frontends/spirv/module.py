@@ -64,6 +64,7 @@ class ModuleReader:
                 if name == "TypeArray":
                     self.shapes.declare(name, operands[0], [operands[1], self.constants.number(operands[2])])
                 elif name.startswith("Type"):
+                    self.charge(len(operands))
                     self.shapes.declare(name, operands[0], operands[1:])
                 else:
                     self.constants.declare(name, operands)

@@ -76,7 +76,6 @@ class Cuda(Language):
     spaces: ClassVar[Mapping[int, Space]] = {0: "generic", 1: "global", 3: "local", 4: "global", 5: "private"}
     scopes: ClassVar[Mapping[str, str]] = {"": "system", "device": "device", "block": "group", "singlethread": "group"}
     clamps_shifts: ClassVar[bool] = True
-    macros: ClassVar[tuple[str, ...]] = ()
     device_header: ClassVar[str] = "ndrange/device.h"
     runtime_header: ClassVar[str] = "cuda_runtime.h"
 

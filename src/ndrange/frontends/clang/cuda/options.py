@@ -13,7 +13,7 @@ _FAST = ("-D__NDRANGE_FAST_MATH__", *_FLUSH)
 
 # Each asks for what always holds, allows what we never do, or concerns only the host or a report.
 _WITHOUT_EFFECT = (
-    "-O0", "-O1", "-O2", "-O3", "-G", "-device-debug", "-debug", "-lineinfo", "-generate-line-info", "-m64", "-Wextra",
+    "-G", "-device-debug", "-debug", "-lineinfo", "-generate-line-info", "-m64", "-Wextra",
     "-extended-lambda", "-expt-extended-lambda", "-expt-relaxed-constexpr", "-restrict", "-fPIC", "-device-int128",
     "-extra-device-vectorization", "-Wno-deprecated-gpu-targets", "-resource-usage", "-res-usage", "-dc", "-c",
     "-rdc=true", "-rdc=false", "-relocatable-device-code=true", "-relocatable-device-code=false", "-fgpu-rdc",
