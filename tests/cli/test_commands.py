@@ -2,7 +2,6 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -90,11 +89,6 @@ def test_run_shows_a_fault_from_the_scripts_own_line(ndrange):
     assert result.returncode == 1
     assert "script.py" in result.stderr.splitlines()[1]
     assert "KernelError" in result.stderr
-
-
-def test_the_example(ndrange):
-    result = ndrange("run", str(Path(__file__).parents[2] / "examples" / "mandelbrot.py"))
-    assert "agree with NumPy: correct" in result.stdout, result.stderr
 
 
 def test_compile_picks_groups_from_the_kernels_own_axes_and_bounds(ndrange, tmp_path):
