@@ -161,3 +161,23 @@ def test_a_loaded_value_outlives_a_barrier_and_a_store(queue):
 
     kernel(values := np.arange(65, dtype=np.int32), global_size=64, local_size=64, queue=queue)
     assert values[:64].tolist() == [(63 - me) * 100 + me for me in range(64)]
+
+
+def test_items_part_ways_after_a_conditional_barrier(queue):
+    """PoCL 7.1 would send them all the way of the first."""
+    source = """
+        kernel void k(global uint *values, uint n) {
+            local uint tile[64];
+            uint me = get_local_id(0), a = me;
+            if (n & 1) {
+                tile[me] = values[me];
+                barrier(CLK_LOCAL_MEM_FENCE);
+                a += tile[63 - me];
+                barrier(CLK_LOCAL_MEM_FENCE);
+                if (me % n) return;
+            }
+            values[me] = a + 1000;
+        }"""
+    values = np.arange(64, dtype=np.uint32)
+    nd.Program.from_source(source).kernel("k")(values, 3, global_size=64, local_size=64, queue=queue)
+    assert values.tolist() == [me if me % 3 else 1063 for me in range(64)]

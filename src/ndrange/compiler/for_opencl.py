@@ -11,6 +11,7 @@ A target's `processor` is `cpu` or `gpu`; or empty, for code that takes any laun
 | `cooperative` | can be made to run all groups at once |
 | `lanes_N` | runs sub-groups of N in step, with shuffles and ballots |
 | `repeats_loads` | may load again after a barrier, in place of keeping the value |
+| `splits_joins` | may send all items the way of the first, between a conditional barrier and the next |
 | `no_wrap` | takes SPIR-V 1.4, where arithmetic can promise not to wrap |
 | `memory_model`, `membar` | takes OpenCL C 2.0's atomics, or PTX's fences |
 """
@@ -75,7 +76,8 @@ def kernel_entry(lowered: Lowered, parameters: list[Type], facts: Facts, target:
         notes: tuple[Note, ...] = (Note(lowered.kernel.location, "each grid barrier takes another launch"),)
     else:
         suits, workspace = not spins and has_lanes == in_step, 0
-        kernel, notes = lockstep.synchronize(lowered, group, facts.sub_group_size, has_lanes, suits)
+        fenced = "splits_joins" in features
+        kernel, notes = lockstep.synchronize(lowered, group, facts.sub_group_size, has_lanes, suits, fenced)
     in_step = in_step and not notes
     _legalize(kernel, target)
     if "repeats_loads" in features:

@@ -58,14 +58,14 @@ def may_wait(kernel: Function) -> bool:
 
 
 def synchronize(
-    lowered: Lowered, group: Size, sub_group_size: int, has_lanes: bool, in_step: bool
+    lowered: Lowered, group: Size, sub_group_size: int, has_lanes: bool, in_step: bool, fenced: bool = False
 ) -> tuple[Function, tuple[Note, ...]]:
     """The kernel without checks or calls, with barriers that every item reaches. Requires lowered positions.
 
     Unless it is right `in_step`, its items become state machines, and the note says so.
     """
     kernel = lowered.kernel
-    if not (in_step and keep_arriving(kernel, lowered.fault_words)):
+    if not (in_step and keep_arriving(kernel, lowered.fault_words, fenced)):
         note = Note(kernel.location, "work-items run as state machines, which meet at barriers")
         kernel = _state_machine(lowered, group, sub_group_size, has_lanes, pauses=False)
         promote_variables(kernel)

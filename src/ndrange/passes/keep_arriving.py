@@ -23,8 +23,11 @@ from ndrange.passes.promote import demote_values, promote_variables
 _ZERO, _ONE = Const(I32, 0), Const(I32, 1)
 
 
-def keep_arriving(kernel: Function, fault_words: int) -> bool:
-    """Return False, with nothing changed, if the items may disagree on a barrier or need memory to find the next."""
+def keep_arriving(kernel: Function, fault_words: int, fenced: bool = False) -> bool:
+    """Return False, with nothing changed, if the items may disagree on a barrier or need memory to find the next.
+
+    If `fenced`, more barriers stand wherever paths join or leave a loop that has one, so each stretch has one end.
+    """
     if not any(instr.op is ops.BARRIER for instr in kernel.instrs()):
         return True
     copy = clone_function(kernel)
@@ -36,12 +39,13 @@ def keep_arriving(kernel: Function, fault_words: int) -> bool:
     if shapes.divergent_barrier(nodes):
         return False
     leavers = (node for node in descendants(nodes) if isinstance(node, Retire))
-    if not after_checks and all(shapes.same_for_group(node.test) for node in leavers):
+    needs_fences = fenced and any(has_barrier(node) for node in nodes if not isinstance(node, Instr))
+    if not after_checks and not needs_fences and all(shapes.same_for_group(node.test) for node in leavers):
         return True
     unknown = _unknown_to_the_dead(nodes)
     if any(isinstance(node, If | Break) and node.test in unknown for node in _spine(nodes)):
         return False
-    _Writer(kernel, unknown, after_checks, fault_words).write(nodes)
+    _Writer(kernel, unknown, after_checks, fault_words, fenced).write(nodes)
     return True
 
 
@@ -94,7 +98,10 @@ def _announce(cell: Value, number: Value) -> Instr:
 class _Writer:
     """Turns the tree back into blocks."""
 
-    def __init__(self, kernel: Function, unknown: set[Value], after_checks: set[Instr], fault_words: int) -> None:
+    def __init__(
+        self, kernel: Function, unknown: set[Value], after_checks: set[Instr], fault_words: int, fenced: bool
+    ) -> None:
+        self.fenced = fenced
         self.kernel, self.unknown, self.after_checks, self.fault_words = kernel, unknown, after_checks, fault_words
         kernel.blocks = [Block()]
         self.builder = Builder(kernel)
@@ -168,6 +175,7 @@ class _Writer:
         if isinstance(node, Instr):
             self._instruction(node)
         elif isinstance(node, Break):
+            self._fence(steered)
             self._go_if(node.test, Edge(after_loop, node.values))
         elif isinstance(node, Retire):
             self._unless(builder.emit(ops.XOR, node.test, Const(node.test.type, 1)), node.nodes, self.died)
@@ -176,8 +184,10 @@ class _Writer:
             builder.branch(node.test, *starts)
             for builder.block, arm in zip(starts, node.arms, strict=True):
                 self._sequence(arm.nodes, after_loop, steered)
+                self._fence(steered)
                 builder.jump(end, *arm.values)
             builder.block = end
+            self._fence(steered)
         else:
             header, end = self._block(node.params), self._block(node.results)
             builder.jump(header, *node.initial)
@@ -185,8 +195,14 @@ class _Writer:
             if steered:
                 self.counting.add(self._barrier_of_every_trip(node))
             self._sequence(node.nodes, end, steered)
+            self._fence(steered)
             builder.jump(header, *node.next)
             builder.block = end
+            self._fence(steered)
+
+    def _fence(self, steered: bool) -> None:
+        if steered and self.fenced:
+            self.builder.emit(ops.BARRIER)
 
     def _barrier_of_every_trip(self, loop: Loop) -> Instr:
         for node in loop.nodes:

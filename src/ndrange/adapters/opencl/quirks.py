@@ -21,6 +21,7 @@ QUIRKS = [
     Quirk(r"Intel.*:cpu", "", "lanes_64", "2026.2 aborts at a ballot of 64 lanes"),
     Quirk(r"Portable.*", "", "sub_groups", "7.1 builds sub-group functions on barriers, which all items must reach"),
     Quirk(r"Portable.*", "repeats_loads", "", "7.1 saves no loaded value over a barrier, but loads it again"),
+    Quirk(r"Portable.*", "splits_joins", "", "7.1 loses branches that join after a conditional barrier"),
     Quirk(r"NVIDIA.*", "membar", "", "OpenCL C 1.2 has no fence beyond the group, but the driver takes PTX's"),
 ]
 
