@@ -137,3 +137,18 @@ def test_the_sine_and_cosine_of_one_angle_are_told_apart(queue):
     x, out = np.float32([0.3, -2, 1e9]), np.zeros((3, 4), np.float32)
     waves(x, out, global_size=3, queue=queue)
     np.testing.assert_allclose(out.T, [np.cos(x), np.sin(x), np.cos(x), np.sin(2 * x)], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("loop", "waits"),
+    [
+        ("do old = *p; while (atomic_cmpxchg(p, old, old + x) != old);", False),
+        ("old = *p; while (atomic_cmpxchg(p, old, old + x) != old) old = *p;", False),
+        ("do { old = *p; if (old > x) break; } while (atomic_cmpxchg(p, old, x) != old);", False),
+        ("do old = *p; while (old != 0 || atomic_cmpxchg(p, old, 1) != old);", True),
+        ("do old = *p & ~1; while (atomic_cmpxchg(p, old, old | 1) != old);", True),
+        ("do old = p[1]; while (atomic_cmpxchg(p, old, 1) != old);", True),
+    ],
+)
+def test_a_swap_that_retries_runs_in_step_and_a_lock_does_not(loop, waits):
+    assert ("may wait" in notes(f"volatile global int *p = table; int old; {loop}")[0][1]) == waits

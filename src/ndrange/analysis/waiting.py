@@ -42,13 +42,43 @@ def _watches_memory(instr: Instr, loop: Loop) -> bool:
     return not (takes_ticket and isinstance(instr.args[1], Const) and instr.args[1].bits)
 
 
+def _only_retries(loop: Loop) -> bool:
+    """Whether it goes round only when a swap has not found what was just read, and so another item has got on."""
+
+    def is_fresh(expected: Value, swap: Instr) -> bool:
+        is_read = made_by(expected, ops.LOAD, ops.ATOMIC_LOAD) and _bits(expected.args[0]) is _bits(swap.args[0])
+        return expected is swap or (is_read and not loop.is_fixed(expected))
+
+    def leaves_on_success(branch: Instr) -> bool:
+        if branch.op is not ops.BRANCH or not made_by(test := branch.args[0], ops.EQ, ops.NE):
+            return False
+        for swap, expected in (map(_bits, sides) for sides in (test.args, test.args[::-1])):
+            if made_by(swap, ops.ATOMIC_CAS) and _bits(swap.args[1]) is expected:
+                sources = passed.get(expected, [expected]) if expected in loop.header.params else [expected]
+                leaves = branch.edges[test.op is ops.NE].block not in loop.blocks
+                return leaves and all(is_fresh(_bits(source), swap) for source in sources)
+        return False
+
+    passed, avoiding = passed_values(loop.blocks), {loop.header}
+    for block in loop.blocks:
+        if block in avoiding and not leaves_on_success(block.terminator):
+            if loop.header in block.successors:
+                return False
+            avoiding.update(block.successors)
+    return not loop.children
+
+
+def _bits(value: Value) -> Value:
+    return _bits(value.args[0]) if made_by(value, ops.BITCAST, ops.SPACE_CAST) else value
+
+
 def may_spin(loop: Loop) -> bool:
     """Whether the loop's end may hang on a write by another item of the same group."""
     instrs = [instr for block in loop.blocks for instr in block.instrs]
     if any(instr.op in (ops.PAUSE, ops.BARRIER) for instr in instrs) or is_counted(loop):
         return False
     watchers = {instr for instr in instrs if _watches_memory(instr, loop)}
-    if not watchers:
+    if not watchers or _only_retries(loop):
         return False
     tests = [block.terminator.args[0] for block in loop.blocks if block.terminator.op is ops.BRANCH]
     exits = [block.terminator.args[0] for block in loop.exiting_blocks()]

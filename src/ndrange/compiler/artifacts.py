@@ -121,4 +121,5 @@ class Compiled:
     notes: tuple[Note, ...] = ()
     threads: Size | None = None  # of a GPU's block, where that is not the tile because a thread runs several items
     call: Call = Call()
+    is_scalar: bool = False  # on the CPU, items run one at a time in loops that LLVM may vectorize
     recursive: bool = False  # on the CPU, it may need megabytes of stack

@@ -108,7 +108,7 @@ def compile_kernel(module: Module, name: str, target: Target, facts: Facts) -> C
         code, (compiled,) = compile_together([(module, name, facts)], target)
         return replace(compiled, code=code)
     text, compiled = llvm_text(module, name, target, facts)
-    return replace(compiled, code=llvm.build(text, target))
+    return replace(compiled, code=llvm.build(text, target, vectorize=compiled.is_scalar))
 
 
 def compile_host(module: Module, entries: list[str], target: Target) -> bytes:

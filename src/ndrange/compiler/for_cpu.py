@@ -77,7 +77,7 @@ def _gangs(lowered: Lowered, layout: Layout, facts: Facts, machine: Machine) -> 
     notes = [Note(lowered.kernel.location, summary), *dict.fromkeys(Note(*note) for note in estimate.notes)]
     cost = estimate.per_item * layout.items.items / _CYCLES_PER_NANOSECOND
     compiled = Compiled(b"", _ENTRY, tile, scratch.local_bytes, private_bytes(lowered.kernel), scratch.size, cost)
-    return text, replace(compiled, unbounded=estimate.unbounded, notes=tuple(notes))
+    return text, replace(compiled, unbounded=estimate.unbounded, is_scalar=lanes == 1, notes=tuple(notes))
 
 
 def _state_machines(lowered: Lowered, facts: Facts, machine: Machine, reason: Note) -> tuple[str, Compiled]:

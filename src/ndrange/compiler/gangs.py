@@ -20,6 +20,7 @@ from ndrange.ir.graph import Graph
 from ndrange.passes.early_loads import load_early
 from ndrange.passes.lower_collectives import lower_collectives
 from ndrange.passes.lower_launch import ItemOrder, lower_positions, return_unless, within_range
+from ndrange.passes.merge_narrow import merge_narrow
 from ndrange.passes.place_private import place_private, private_bytes
 from ndrange.passes.plain_local_stores import make_local_stores_plain
 from ndrange.passes.share_addresses import share_addresses
@@ -29,6 +30,7 @@ from ndrange.passes.unroll_partly import unroll_partly
 from ndrange.passes.use_ranges import use_ranges
 
 _MOST_VECTORS = 4
+_MOST_ROWS = 4
 _MOST_UNROLLED_GANGS = 4
 _CODE_BUDGET = 1600  # vector instructions; beyond it, interleaving costs more compile time than it is worth
 _SHORT_CHAIN = 16  # so few vector instructions that their latency is all that counts
@@ -72,6 +74,8 @@ def choose_layout(kernel: Function, facts: Facts, machine: Machine) -> Layout | 
         return Note(kernel.location, "a `goto` enters a loop")
     for loop in filter(may_spin, loops.all):
         return Note(loop.header.terminator.location, "this loop may wait for another work-item")
+    if merge_narrow(kernel):
+        simplify(kernel)
     chooser = _Chooser(kernel, facts, machine)
     first = chooser.lay_out(0, chooser.widest)
     return why_not_in_step(first) or _with_interior(chooser.best(first))
@@ -161,32 +165,52 @@ class _Chooser:
             ):
                 best, (axis, widest) = layout, other
         lanes = self._lanes(best.estimate, widest)
+        if axis == 0 and (rows := self._rows(best, lanes)) > 1:
+            return self.lay_out(0, lanes * rows, rows)
         if best.estimate.row_walks:
-            lanes = min(widest, 2 * self.machine.width)
+            # Rows are often a multiple of a page apart, and then all their lines compete for one set of the cache.
+            lanes = min(widest, self.machine.width * (2 if len(best.estimate.row_walks) <= 2 else 1))
             self.kernel = _with_fast_loops(self.original, best.estimate.row_walks)
         elif lanes == widest:
             return first if why_not_in_step(best) else best
         layout = self.lay_out(axis, lanes)
         return first if why_not_in_step(layout) else layout
 
+    def _rows(self, layout: Layout, lanes: int) -> int:
+        """Rows that load the same vectors in a loop, as those of a matrix product do, share them if they run at once."""
+        facts, estimate, width = self.facts, layout.estimate, self.machine.width
+        if facts.local_size or facts.rank < 2 or facts.row_width or lanes < width or not estimate.shares_across_rows:
+            return 1
+        if estimate.gathers or estimate.divergent_loops:
+            return 1
+        rows, vectors = _MOST_ROWS, lanes // width
+        while rows > 1 and not self._fit(estimate, rows * vectors):
+            rows //= 2
+        return rows
+
+    def _fit(self, estimate: Estimate, vectors: int) -> bool:
+        return vectors * estimate.size <= _CODE_BUDGET and vectors * estimate.registers <= 0.8 * self.machine.registers
+
     def _lanes(self, estimate: Estimate, widest: int) -> int:
         """Several vectors at once hide latency, as long as they fit in the registers."""
         if estimate.per_lone_item < estimate.per_item or estimate.divergent_ifs > _MOST_DIVERGENT_IFS:
             return 1
         vectors = _MOST_VECTORS if estimate.loops or self.facts.local_size else 2
-        is_short_chain = estimate.inner_loops and not estimate.divergent_loops and estimate.size <= _SHORT_CHAIN
+        is_chain = estimate.inner_loops and not (estimate.divergent_loops or estimate.shares_across_rows)
+        is_short_chain = is_chain and estimate.size <= _SHORT_CHAIN
         if is_short_chain and self.facts.local_size is None and widest == vectors * self.machine.width:
             vectors, widest = 2 * vectors, 2 * widest
-        registers = 0.8 * self.machine.registers
-        while vectors > 1 and (vectors * estimate.size > _CODE_BUDGET or vectors * estimate.registers > registers):
+        while vectors > 1 and not self._fit(estimate, vectors):
             vectors //= 2
         return min(widest, vectors * self.machine.width)
 
-    def lay_out(self, axis: int, lanes: int) -> Layout:
+    def lay_out(self, axis: int, lanes: int, rows: int = 1) -> Layout:
         function, facts = clone_function(self.kernel), self.facts
         x, y, z = (lanes if dim == axis else 1 for dim in range(3))
         if axis == 0 and 0 < facts.row_width < lanes:
             x, y = facts.row_width, lanes // facts.row_width
+        elif rows > 1:
+            x, y = lanes // rows, rows
         tile: Size = facts.local_size or (x, y, z)
         items = ItemOrder(tile, (0, 1, 2), tile) if self.in_sub_groups else ItemOrder.padded(tile, axis)
 

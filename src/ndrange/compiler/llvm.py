@@ -45,7 +45,7 @@ def _quick_passes() -> Any:
     return manager
 
 
-def build(text: str, target: Target, *, assembly: bool = False, quick: bool = False) -> bytes:
+def build(text: str, target: Target, *, assembly: bool = False, quick: bool = False, vectorize: bool = False) -> bytes:
     """`quick` takes half as long, for CPU code that is a few percent slower. Long texts always get it."""
     quick = target.kind == "cpu" and (quick or text.count("\n") > _LONG_TEXT)
     machine, context = _machine(target), llvm.create_context()
@@ -57,8 +57,8 @@ def build(text: str, target: Target, *, assembly: bool = False, quick: bool = Fa
         raise InternalError(f"LLVM rejects the generated code: {error}") from None
     with module:
         options = llvm.create_pipeline_tuning_options(speed_level=2 if target.kind == "cpu" else 3)
-        options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
-        options.loop_unrolling = False
+        options.loop_vectorization = options.slp_vectorization = vectorize
+        options.loop_interleaving = options.loop_unrolling = False
         builder = llvm.create_pass_builder(machine, options)
         manager = _quick_passes() if quick else builder.getModulePassManager()
         manager.run(module, builder)

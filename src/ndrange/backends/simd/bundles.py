@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from ndrange.analysis.pointers import accessed_type, base_and_offset, spaces_differ
+from ndrange.analysis.pointers import accessed_type, base_and_offset, lie_apart, spaces_differ
 from ndrange.analysis.shapes import VARYING
 from ndrange.analysis.structure import Node
 from ndrange.analysis.uniformity import Uniformity
@@ -29,9 +29,9 @@ class Bundle(NamedTuple):
         return windows_of(self.members[0], shapes, width, self.offsets)
 
     def blocks(self) -> list[int]:
-        """The offsets at which a whole `BLOCK` of loads starts."""
+        """The offsets at which a whole `BLOCK` starts."""
         starts: list[int] = []
-        for offset in sorted(self.offsets) if self.members[0].op is ops.LOAD else ():
+        for offset in sorted(self.offsets):
             if {*range(offset, offset + BLOCK)} <= {*self.offsets} and not (starts and offset < starts[-1] + BLOCK):
                 starts.append(offset)
         return starts
@@ -41,9 +41,11 @@ def find_bundles(nodes: Sequence[Node], shapes: Uniformity, width: int) -> dict[
     """For each access among `nodes`, the bundle to emit in its place: at its first load or last store, else None."""
     found: dict[Instr, Bundle | None] = {}
     growing: dict[Hashable, dict[int, Instr]] = {}
+    stored: set[Hashable] = set()  # the growing bundles that a store may have overwritten, but not past their end
 
     def close(key: Hashable) -> None:
         members = growing.pop(key)
+        stored.discard(key)
         first, size = next(iter(members)), accessed_type(next(iter(members.values()))).size
         bundle = Bundle(tuple(members.values()), tuple((offset - first) // size for offset in members))
         if bundle.windows(shapes, width) or bundle.blocks():
@@ -61,8 +63,12 @@ def find_bundles(nodes: Sequence[Node], shapes: Uniformity, width: int) -> dict[
             key = (node.op, base, size, offset % size) if _gains_from_company(node, shapes, width) else None
         for other in [other for other, members in growing.items() if other != key and _parts(node, members)]:
             close(other)
+        if isinstance(node, Instr) and node.op is ops.STORE:
+            stored.update(other for other, members in growing.items() if _overwrites(node, members))
         if key and isinstance(node, Instr):
-            if any(not 0 < abs(offset - other) < _LONGEST_REACH * size for other in growing.get(key, ())):
+            if (key in stored and offset < max(growing[key])) or any(
+                not 0 < abs(offset - other) < _LONGEST_REACH * size for other in growing.get(key, ())
+            ):
                 close(key)
             growing.setdefault(key, {})[offset] = node
     for other in list(growing):
@@ -85,4 +91,16 @@ def _parts(node: Node, members: dict[int, Instr]) -> bool:
     if not (isinstance(node, Instr) and node.op in (ops.LOAD, ops.STORE)):
         return True
     apart = spaces_differ(node.args[0].type, member.args[0].type)
-    return not (apart or node.op is member.op is ops.LOAD or "unchanging" in node.attrs or "unchanging" in member.attrs)
+    if apart or node.op is member.op is ops.LOAD or "unchanging" in node.attrs or "unchanging" in member.attrs:
+        return False
+    if node.op is ops.LOAD:
+        return not all(lie_apart(node, store) for store in members.values())
+    return not _overwrites(node, members)
+
+
+def _overwrites(store: Instr, members: dict[int, Instr]) -> bool:
+    """Whether the members are loads from the pointer of `store`, and it ends where they do or sooner."""
+    last, (base, offset) = members[max(members)], base_and_offset(store.args[0])
+    if last.op is not ops.LOAD or base is not base_and_offset(last.args[0])[0]:
+        return False
+    return offset + accessed_type(store).size <= max(members) + last.type.size

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ndrange.analysis.pointers import accessed_type
+from ndrange.analysis.pointers import accessed_type, base_of
 from ndrange.analysis.shapes import VARYING
+from ndrange.analysis.strides import Strides
 from ndrange.analysis.structure import If, Loop, Node, Retire, descendants, has_barrier, operands, results
 from ndrange.analysis.uniformity import Uniformity
 from ndrange.backends.llvm.cpu import Machine
@@ -22,6 +23,7 @@ _IDLE_LANES = 1.8  # how much longer a divergent loop runs for its slowest lane 
 _SIMPLE, _SLOW, _MEMORY, _MISPREDICTED = 0.3, 4.0, 0.6, 2.0
 _STRIDED = 4.0  # what a lone item loses by leaving most of each cache line to its neighbours
 _GATHER_PER_LANE, _SERIAL_PER_LANE = 1.7, 2.5
+_PLAIN = (ops.LOAD, ops.STORE)
 _FREE = frozenset({ops.SEXT, ops.ZEXT, ops.TRUNC, ops.BOUNDED, ops.PTR_ADD, ops.ARGUMENT, ops.BARRIER, ops.FORGET})
 
 
@@ -37,6 +39,13 @@ class Estimate:
         self.divergent_ifs = 0
         self.registers = 0  # per vector, the most that an innermost loop keeps alive
         self.loops = self.inner_loops = self.divergent_loops = self.unbounded = False
+        self.shares_across_rows = False  # an innermost loop streams vectors that are the same for every row of tiles
+        instrs = [node for node in descendants(nodes) if isinstance(node, Instr)]
+        self._by_row = {instr for instr in instrs if instr.op is ops.GROUP_ID and instr.attrs["dim"] == 1}
+        self._has_rows = bool(self._by_row)
+        for instr in instrs:
+            if not self._by_row.isdisjoint(instr.args):
+                self._by_row.add(instr)
         self.gathers: set[Instr] = set()
         self.row_walks: set[Location | None] = set()  # gathers whose lanes each move on to their next element
         self.notes: list[tuple[Location | None, str]] = []
@@ -51,6 +60,8 @@ class Estimate:
         bundles = find_bundles(nodes, self.shapes, self.machine.width)
         for node in nodes:
             if isinstance(node, Instr):
+                if (bundle := bundles.get(node)) and len(blocks := bundle.blocks()) > 1:
+                    self.per_lone_item -= times * _MEMORY * (BLOCK - 1) * len(blocks)  # LLVM makes vectors of these
                 self.per_lone_item += times * (_alone(node) + _STRIDED * (times > 1 and self._is_coalesced(node)))
                 self.per_gang += (
                     times * waste * (self._access(bundles[node]) if node in bundles else self._cycles(node))
@@ -74,6 +85,7 @@ class Estimate:
         self.inner_loops |= not has_barrier(loop)
         self.divergent_loops |= diverges
         self.unbounded |= trips is None
+        lone_before = self.per_lone_item
         self._visit(loop.nodes, times * (trips or _ASSUMED_TRIPS), waste * (_IDLE_LANES if diverges else 1))
         inner = list(descendants(loop.nodes))
         if has_barrier(loop) or any(isinstance(node, Loop) for node in inner):
@@ -82,9 +94,16 @@ class Estimate:
         alive = {value for node in inner for value in operands(node)} - own | set(loop.params)
         self.registers = max(self.registers, sum(map(self._registers, alive)))
         strides = strides_in(loop)
-        for load in (gather for gather in self.gathers & own if gather.op is ops.LOAD and not diverges):
-            if strides.of(load.args[0]) == load.type.size:
-                self.row_walks.add(load.location)
+        loads = (node for node in inner if isinstance(node, Instr) and node.op is ops.LOAD and self._is_coalesced(node))
+        self.shares_across_rows |= self._has_rows and any(
+            load not in self._by_row and strides.of(load.args[0]) for load in loads
+        )
+        gathers = self.gathers & own
+        walks = {gather for gather in gathers if strides.of(gather.args[0]) == accessed_type(gather).size}
+        if walks and walks == gathers and _is_map(loop, strides):
+            self.per_lone_item -= (self.per_lone_item - lone_before) * (1 - 2 / self.machine.width)
+        elif walks == gathers or not diverges:
+            self.row_walks.update(walk.location for walk in walks)
 
     def _is_coalesced(self, instr: Instr) -> bool:
         if instr.op not in (ops.LOAD, ops.STORE) or instr.args[0].type.space in ("local", "private"):
@@ -136,6 +155,17 @@ class Estimate:
         self.notes.append((access.location, f"this {name} is a {kind}: {reason}"))
         self.gathers.add(access)
         return _GATHER_PER_LANE * lanes * (count - (BLOCK - 1) * len(bundle.blocks())) * (1 if name == "load" else 2)
+
+
+def _is_map(loop: Loop, strides: Strides) -> bool:
+    """Whether LLVM can vectorize one item's trips: they carry only counters, and read no neighbour of what they write."""
+    instrs = [node for node in loop.nodes if isinstance(node, Instr)]
+    if len(instrs) + 1 != len(loop.nodes) or not all(instr.op.pure or instr.op in _PLAIN for instr in instrs):
+        return False
+    pointers = {op: {instr.args[0] for instr in instrs if instr.op is op} for op in _PLAIN}
+    written = set(map(base_of, pointers[ops.STORE]))
+    carried = any(base_of(pointer) in written for pointer in pointers[ops.LOAD] - pointers[ops.STORE])
+    return not carried and all(strides.of(param) is not None for param in loop.params)
 
 
 def _alone(instr: Instr) -> float:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import reduce
+from itertools import pairwise, product
 
 from ndrange.analysis.pointers import accessed_type
 from ndrange.analysis.shapes import VARYING
 from ndrange.backends.llvm.scalar import INVARIANT, aligned
-from ndrange.backends.llvm.writer import LIKELY, Operand, integer, integers, suffix, vector_of, zero
+from ndrange.backends.llvm.writer import LIKELY, Operand, Writer, integer, integers, suffix, vector_of, zero
 from ndrange.backends.simd.addressing import Windows, shared_run
 from ndrange.backends.simd.bundles import BLOCK, Bundle
 from ndrange.backends.simd.effects import lane_by_lane
@@ -26,6 +27,11 @@ def access(gang: Gang, bundle: Bundle, mask: Mask, prefetcher: Prefetcher) -> No
     for member, parts in zip(bundle.members, _Access(gang, bundle, mask, prefetcher).emit(), strict=False):
         element = gang.dialect.type_text(member.type)
         gang.define(member, [gang.writer.cast("bitcast", part, element) for part in parts])
+
+
+def _maskable(length: int) -> int:
+    """LLVM takes the masks of other lengths apart."""
+    return 1 << (length - 1).bit_length()
 
 
 class _Access:
@@ -100,7 +106,8 @@ class _Access:
         def masked() -> Loaded:
             if not self.in_scratch:
                 self.prefetcher.fetch_onward(firsts, windows.span * self.size)
-            return self._windows(windows, firsts, self.mask) if windows.dense else self._scattered()
+            is_full = windows.span <= windows.segment * len(self.bundle.offsets)
+            return self._windows(windows, firsts, self.mask) if is_full else self._scattered()
 
         if windows.span > 1:
             self.prefetcher.fetch_beyond(self.first, firsts, windows.span * self.size)
@@ -138,6 +145,7 @@ class _Access:
 
     def _load_window(self, window: Operand, length: int, places: list[int], active: Operand | None) -> Operand:
         """What lies between elements of active lanes can be read safely; what lies past the last, only in scratch."""
+        length = _maskable(length) if active else length
         w, type, end = self.writer, vector_of(self.element, length), max(places) + 1
         if active is None and (end == length or self.in_scratch):
             return w.load(type, window, self.align, extra=self.extra)
@@ -148,6 +156,7 @@ class _Access:
         self, window: Operand, length: int, places: list[int], active: Operand | None, value: Operand
     ) -> None:
         w, source = self.writer, {place: position for position, place in enumerate(places)}
+        length = _maskable(length) if active else length
         placed = w.shuffle(value, [source.get(at, 0) for at in range(length)])
         if active is None and length == len(places):
             w.store(placed, window, self.align)
@@ -158,9 +167,24 @@ class _Access:
     def _placed(self, active: Operand, length: int, places: list[int]) -> Operand:
         """A mask over the window's elements, from one over the lanes."""
         w, nobody = self.writer, active.lanes
+        members = [places[at : at + nobody] for at in range(0, len(places), nobody)]
+        rises = all(a < b for own in members for a, b in pairwise(own))
+        if self.machine.avx512 and rises and nobody < length and length >= 16:
+            return self._deposited(active, length, members)
         users = [[user % nobody for user, place in enumerate(places) if place == at] for at in range(length)]
         layers = ([lanes[k] if k < len(lanes) else nobody for lanes in users] for k in range(max(map(len, users))))
         return reduce(lambda a, b: w.binary("or", a, b), (w.shuffle(active, layer) for layer in layers))
+
+    def _deposited(self, active: Operand, length: int, members: list[list[int]]) -> Operand:
+        """`_placed` by spreading the mask's bits, which LLVM would move one at a time."""
+        w, whole = self.writer, integer(0, length)
+        bits = w.resize(w.bitcast(active, f"i{active.lanes}"), 64, "zext")
+        for start, places in product(range(0, length, 64), members):
+            wanted = sum(1 << at - start for at in places if start <= at < start + 64)
+            rest = w.binary("lshr", bits, sum(at < start for at in places))
+            word = w.call("i64", "llvm.x86.bmi.pdep.64", rest, integer(wanted), pure=True)
+            whole = w.binary("or", whole, w.binary("shl", w.resize(word, length, "zext"), start))
+        return w.bitcast(whole, vector_of("i1", length))
 
     def _scattered(self) -> Loaded:
         in_hardware = self.size >= 4 and (self.machine.avx512 or (self.machine.width == 8 and self.loads))
@@ -177,7 +201,7 @@ class _Access:
     def _gather(self, mask: Mask) -> Loaded:
         gang, offsets, loaded = self.gang, self.bundle.offsets, dict[int, Vectors]()
         for start in self.bundle.blocks() if gang.width >= BLOCK else ():
-            loaded.update(enumerate(self._gather_block(start, mask), start))
+            loaded.update(enumerate(self._by_block(start, mask), start))
         for position, (member, offset) in enumerate(zip(self.bundle.members, offsets, strict=True)):
             if offset not in loaded:
                 values = self.values[position] if self.values else [None] * len(gang.starts)
@@ -202,25 +226,35 @@ class _Access:
             return w.call("void", f"llvm.masked.scatter.{types}", stored, aligned(pointers, self.align), active)
         return w.call(type, f"llvm.masked.gather.{types}", aligned(pointers, self.align), active, zero(type))
 
-    def _gather_block(self, offset: int, mask: Mask) -> Loaded:
-        """Each lane loads a short vector; these are then transposed within each 128 bits, which costs least."""
+    def _by_block(self, offset: int, mask: Mask) -> Loaded:
+        """Each lane loads or stores a short vector. An idle one has a spare place for that."""
         w, gang, results = self.writer, self.gang, []
-        quads = range(0, gang.width, BLOCK)
-
-        def interleave(a: Operand, b: Operand, picks: Sequence[int]) -> Operand:
-            return w.shuffle(
-                a, [quad + pick % BLOCK + pick // BLOCK * gang.width for quad in quads for pick in picks], b
-            )
-
-        for own, active in zip(places_of(gang, self.pointer), gang.explicit(mask), strict=True):
+        type = vector_of(self.element, BLOCK)
+        stored = [self.values[self.bundle.offsets.index(offset + at)] for at in range(BLOCK) if not self.loads]
+        for own, active, *columns in zip(places_of(gang, self.pointer), gang.explicit(mask), *stored, strict=True):
             pointers = w.offset(own.pointers(w), offset * self.size)
             if mask is not None:
-                pointers = w.select(active, pointers, w.splat(gang.dialect.hidden[0], gang.width))
+                pointers = w.select(active, pointers, w.splat(w.alloca(type, 64), gang.width))
             # Volatile, or LLVM would pick the lanes out of registers, which is slower than loading them.
             w.store(pointers, spilled := w.alloca(pointers.type, 64), volatile=True)
             places = (w.load("ptr", w.offset(spilled, 8 * lane), volatile=True) for lane in range(gang.width))
-            rows = [w.load(vector_of(self.element, BLOCK), place, self.align) for place in places]
-            a, b, c, d = (w.concatenate(rows[lane::BLOCK]) for lane in range(BLOCK))
-            halves = [(interleave(a, b, picks), interleave(c, d, picks)) for picks in ((0, 4, 1, 5), (2, 6, 3, 7))]
-            results.append([interleave(*pair, picks) for pair in halves for picks in ((0, 1, 4, 5), (2, 3, 6, 7))])
-        return list(zip(*results, strict=True))
+            if self.loads:
+                rows = [w.load(type, place, self.align) for place in places]
+                results.append(_transposed(w, *(w.concatenate(rows[lane::BLOCK]) for lane in range(BLOCK))))
+                continue
+            rows = _transposed(w, *columns)
+            for lane, place in enumerate(places):
+                first = lane - lane % BLOCK
+                w.store(w.shuffle(rows[lane % BLOCK], range(first, first + BLOCK)), place, self.align)
+        return list(zip(*results, strict=True)) or [()] * BLOCK
+
+
+def _transposed(w: Writer, a: Operand, b: Operand, c: Operand, d: Operand) -> list[Operand]:
+    """Within each four lanes, which costs least."""
+
+    def interleave(x: Operand, y: Operand, picks: Sequence[int]) -> Operand:
+        quads = range(0, x.lanes, BLOCK)
+        return w.shuffle(x, [quad + pick % BLOCK + pick // BLOCK * x.lanes for quad in quads for pick in picks], y)
+
+    halves = [(interleave(a, b, picks), interleave(c, d, picks)) for picks in ((0, 4, 1, 5), (2, 6, 3, 7))]
+    return [interleave(*pair, picks) for pair in halves for picks in ((0, 1, 4, 5), (2, 3, 6, 7))]

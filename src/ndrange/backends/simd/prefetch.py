@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 
 from ndrange.analysis.shapes import VARYING
 from ndrange.analysis.strides import Strides
@@ -44,8 +45,9 @@ class Prefetcher:
 
     def _fetch(self, firsts: Sequence[Operand], nbytes: int, ahead: Operand) -> None:
         flags = [integer(flag, 32) for flag in (0, 3, 1)]  # to be read, kept close, and data
-        for first in firsts[:: max(1, _CACHE_LINE // nbytes)]:
-            self.writer.call("void", "llvm.prefetch.p0", self.writer.offset(first, ahead), *flags)
+        w, lines = self.writer, range(0, max(1, nbytes - _CACHE_LINE // 2), _CACHE_LINE)
+        for first, line in product(firsts[:: max(1, _CACHE_LINE // nbytes)], lines):
+            w.call("void", "llvm.prefetch.p0", w.offset(w.offset(first, ahead), line), *flags)
 
     def _distance(self, access: Instr, first: Operand) -> Operand | None:
         w, pointer, shape = self.writer, access.args[0], self.gang.shapes[access.args[0]]
