@@ -15,7 +15,8 @@ from timing import CORES, FORK, Times, fill_caches, make_cases, measure
 
 SUITES = (WORKLOADS, SHAPES)
 LARGE, SMALL = {"cpu": 1, "cuda": 8}, 0.01  # scales
-TURN = {"cpu": 0.05, "cuda": 0.008}  # seconds; a GPU's times are far steadier
+SHORT_TURN = 0.008  # seconds; enough for small launches, and for a GPU's steady times
+TURN = {"cpu": 0.08, "cuda": SHORT_TURN}
 ROUNDS = 3
 COMPUTE_BOUND = ("mandelbrot", "nbody", "option_price")
 SIZED, HUGE = ("saxpy", "reduce", "option_price"), 100_000_000
@@ -25,9 +26,10 @@ SAME_SOURCE = {"Intel": "opencl:Intel", "PoCL": "opencl:Portable"}
 PEERS = {"cpu": SAME_SOURCE | {"Intel, 64-bit ids": "opencl:Intel+wide"}, "cuda": {"CuPy": "cupy"}}
 FRAMEWORKS = {"Numba": "framework:numba", "Taichi": "framework:taichi", "Warp": "framework:warp"}
 SANITIZERS = ("address", "memory", "race", "all")
+# PyOpenCL's cache would mix up the binaries for the two targets.
 WITH_AVX2 = {
     "OpenCL C": "NDRANGE_CPU=avx2 ndrange:cpu",
-    "Intel": "CL_CONFIG_CPU_TARGET_ARCH=core-avx2 opencl:Intel",
+    "Intel": "CL_CONFIG_CPU_TARGET_ARCH=core-avx2 PYOPENCL_NO_CACHE=1 opencl:Intel",
     "PoCL": "POCL_LLVM_CPU_NAME=haswell POCL_KERNELLIB_NAME=avx2 opencl:Portable",
 }
 
@@ -69,7 +71,7 @@ def large(device: str) -> dict[str, Times]:
 
 def small(device: str) -> dict[str, Times]:
     engines = _ours(device) | PEERS[device]
-    return {folder.name: _times(engines, folder, _cases(folder, SMALL), TURN["cuda"]) for folder in SUITES}
+    return {folder.name: _times(engines, folder, _cases(folder, SMALL), SHORT_TURN) for folder in SUITES}
 
 
 def sizes(device: str) -> Times:

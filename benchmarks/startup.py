@@ -39,7 +39,8 @@ for folder in map(suites.Path, folders):
 def first_results(engine: str, name: str, folders: Iterable[Path], cache: str) -> list[float]:
     """In one new process, the milliseconds to the result of each folder's kernel of that name."""
     path = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
-    environment = os.environ | dict.fromkeys(_CACHES, cache) | {"PYTHONPATH": path}
+    # An installed package has its bytecode, and after the first round so has a checkout.
+    environment = os.environ | dict.fromkeys(_CACHES, cache) | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, "-W", "ignore", "-c", _PROGRAM, engine, name, *folders]
     lines = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
     return [float(line.split()[1]) for line in lines if line.startswith("took ")]

@@ -3,7 +3,7 @@
 import numpy as np
 import warp as wp
 
-wp.config.quiet = True
+wp.config.log_level = wp.LOG_ERROR
 Floats, Rows, Counts = wp.array(dtype=float), wp.array2d(dtype=float), wp.array2d(dtype=int)
 
 
