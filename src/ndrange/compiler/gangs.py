@@ -177,7 +177,7 @@ class _Chooser:
         return first if why_not_in_step(layout) else layout
 
     def _rows(self, layout: Layout, lanes: int) -> int:
-        """Rows that load the same vectors in a loop, as those of a matrix product do, share them if they run at once."""
+        """Rows that load the same vectors in a loop, as in a matrix product, share them if they run at once."""
         facts, estimate, width = self.facts, layout.estimate, self.machine.width
         if facts.local_size or facts.rank < 2 or facts.row_width or lanes < width or not estimate.shares_across_rows:
             return 1

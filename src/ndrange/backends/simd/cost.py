@@ -158,7 +158,7 @@ class Estimate:
 
 
 def _is_map(loop: Loop, strides: Strides) -> bool:
-    """Whether LLVM can vectorize one item's trips: they carry only counters, and read no neighbour of what they write."""
+    """Whether LLVM can vectorize an item's trips: they carry only counters, and read no neighbour of their writes."""
     instrs = [node for node in loop.nodes if isinstance(node, Instr)]
     if len(instrs) + 1 != len(loop.nodes) or not all(instr.op.pure or instr.op in _PLAIN for instr in instrs):
         return False
