@@ -4,6 +4,7 @@ from checking import checked_queue, cuda, finds, marked_line, opencl, require_re
 
 import ndrange as nd
 from ndrange.conformance.tools import overlaps, spinning
+from ndrange.runtime.layers.sanitize.queue import CheckedQueue
 from ndrange.sanitize.memory import POISON
 from ndrange.sanitize.memory.padding import undefined_data
 
@@ -330,3 +331,25 @@ def test_a_variable_of_a_function_that_has_returned(queue):
     cuda(source)(np.zeros(2, np.int32), 0, global_size=2, queue=queue)
     with finds(queue, "uninitialized", "the variable `mine`"):
         cuda(source)(np.zeros(2, np.int32), 1, global_size=2, queue=queue)
+
+
+def test_a_shadow_is_not_read_back_unless_something_undefined_was_stored(queue, monkeypatch):
+    @nd.kernel
+    def reverse(first, second, count):
+        tile, t = nd.local_array(64, np.int32), nd.local_id(0)
+        if t < count:
+            tile[t] = t
+        nd.barrier()
+        for target in (first, second):
+            target[t] = tile[63 - t]
+
+    arrays = [nd.zeros(64, np.int32, queue=queue) for _ in range(2)]
+    with monkeypatch.context() as patch:
+        patch.delattr(CheckedQueue, "read")
+        for _ in range(3):
+            reverse(*arrays, 64, num_groups=1, local_size=64).wait()
+        assert arrays[0].numpy()[0] == 63
+    reverse(*arrays, 63, num_groups=1, local_size=64).wait()
+    for array in arrays:
+        with finds(queue, "uninitialized", "4 of 256 bytes"):
+            array.numpy()

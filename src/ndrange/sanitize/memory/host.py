@@ -34,6 +34,10 @@ class _State:
     is_scattered: bool = False  # see `Notes`
     stored_at: Location | None = None  # where a kernel last stored something undefined in it
 
+    def clear(self) -> None:
+        """The shadow is known to be all zeros."""
+        self.status, self.tags, self.stored_at = "defined", set(), None
+
 
 class _Read(NamedTuple):
     """Bytes that reach the host, with the state of their block at that time and where their tags are."""
@@ -63,6 +67,8 @@ class MemorySanitizer(Sanitizer):
         super().__init__(host)
         self._tags: dict[Origin, int] = {}  # the least recently used first
         self._exposed: dict[Block, Queue] = {}  # those that the host sees, and that kernels may have spoiled
+        # Blocks that were defined before these queues' launches, and still are unless one records an undefined store.
+        self._suspects: dict[Block, set[Queue]] = {}
         self._unchecked: list[_Read] = []  # of copies that the host did not wait for
 
     def _tag(self, origin: Origin) -> int:
@@ -96,6 +102,7 @@ class MemorySanitizer(Sanitizer):
         if _state(block).shadow:
             self.host.forget_words()
         block.state["memory"] = _State("defined")
+        self._suspects.pop(block, None)
 
     def allocated(self, block: Block, queue: Queue) -> None:
         if block.is_fresh and block.host_sees:
@@ -106,6 +113,7 @@ class MemorySanitizer(Sanitizer):
 
     def freed(self, block: Block) -> None:
         self._exposed.pop(block, None)
+        self._suspects.pop(block, None)
 
     def stopped(self, launches: Sequence[Launch]) -> None:
         """What they left unwritten follows from a fault that has been reported."""
@@ -121,6 +129,7 @@ class MemorySanitizer(Sanitizer):
         elif target and source and _state(source.block).status != "defined":
             for to, at in zip(_rows(target), _rows(source), strict=True):
                 queue.copy(self._shadow(target.block, queue, to), self._shadow(source.block, queue, at), source.size)
+            self._suspects.pop(target.block, None)
             state, other = _state(target.block), _state(source.block)
             state.status, state.tags, state.stored_at = "mixed", state.tags | other.tags, other.stored_at
             state.is_scattered |= other.is_scattered
@@ -188,12 +197,12 @@ class MemorySanitizer(Sanitizer):
     def _review(self, block: Block, queue: Queue) -> bool:
         """Whether it may hold something undefined. Looking takes time, so that gets rarer as long as it does."""
         state = _state(block)
-        if state.status == "mixed" and queue.is_idle():
+        if state.status == "mixed" and block not in self._suspects and queue.is_idle():
             state.uses += 1
             if state.uses.bit_count() == 1 and block not in self._exposed:
                 start, offsets = self._shadow(block, queue, block.address), range(0, block.size, _SCAN_BYTES)
                 if not any(queue.read(start + at, min(_SCAN_BYTES, block.size - at)).any() for at in offsets):
-                    state.status, state.tags, state.stored_at = "defined", set(), None
+                    state.clear()
         return state.status != "defined" and block.size > 0
 
     def variant(self, launch: Launch) -> Undefined:
@@ -224,6 +233,8 @@ class MemorySanitizer(Sanitizer):
         for block in self._blocks_of(launch, notes.scattered):
             _state(block).is_scattered = True
         for block in self._blocks_of(launch, notes.spoiled):
+            if _state(block).status == "defined" or block in self._suspects:
+                self._suspects.setdefault(block, set()).add(launch.queue)
             _state(block).status = "mixed"
             _state(block).tags |= tags
             if block.host_sees:
@@ -255,6 +266,9 @@ class MemorySanitizer(Sanitizer):
             read = None if read and site.location and read[:2] == site.location[:2] else read
             message = f"{site.what} depends on undefined data{_source_clause(origin)}"
             return finding("uninitialized", message, site.location, (read, "read here"), *_origin_note(origin))
+        self._suspects = {
+            block: queues for block, queues in self._suspects.items() if record.launch.queue not in queues
+        }
         if (block := self.host.place(record).block) is None:
             return None
         _state(block).stored_at = site.location
@@ -277,6 +291,11 @@ class MemorySanitizer(Sanitizer):
 
     def finished(self, queue: Queue) -> None:
         """The host may now change what it sees, so that counts as defined again."""
+        for block, queues in list(self._suspects.items()):
+            queues.discard(queue)
+            if not queues:
+                del self._suspects[block]
+                _state(block).clear()
         for block in [block for block, owner in self._exposed.items() if owner is queue]:
             del self._exposed[block]
             self._forget(block)
