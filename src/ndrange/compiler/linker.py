@@ -94,7 +94,7 @@ def _is_internal(symbol: Symbol) -> bool:
 
 
 def _refuse_indirect_calls(modules: Sequence[Module], origins: Sequence[str]) -> None:
-    """A function's address is a number that means something only within its own module."""
+    """A dispatcher knows only the functions of its own module."""
     for module, origin in zip(modules, origins, strict=True):
         if len(modules) > 1 and any(name.startswith(_DISPATCHER) for name in module.functions):
             raise compile_error(None, f"{origin} calls through a function pointer, so it cannot be linked with others")

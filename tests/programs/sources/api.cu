@@ -85,6 +85,7 @@ void errors() {
 
 __managed__ int totals[3] = {1, 2, 3};
 __global__ void add_totals() { totals[2] += totals[0] + totals[1]; }
+void double_total(void *) { totals[2] *= 2; }
 
 void memory() {
     int host[4] = {10, 20, 30, 40}, *x, *y = number(0);
@@ -105,6 +106,11 @@ void memory() {
     affine<<<1, 1>>>(&totals[1], 3, 0);
     OK(cudaDeviceSynchronize());
     EXPECT(totals[0] == 100 && totals[1] == 6 && totals[2] == 105);
+    add_totals<<<1, 1>>>();
+    OK(cudaLaunchHostFunc(0, double_total, nullptr));
+    add_totals<<<1, 1>>>();
+    OK(cudaDeviceSynchronize());
+    EXPECT(totals[2] == (105 + 106) * 2 + 106);
 
     unsigned char cube[3][4][5], back[3][4][5] = {};
     for (int i = 0; i < 60; i++) ((unsigned char *)cube)[i] = i;

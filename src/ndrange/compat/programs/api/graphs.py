@@ -166,7 +166,7 @@ def cudaGraphAddMemsetNode(session: Session, *words: int) -> None:
 
 @api
 def cudaGraphAddHostNode(session: Session, *words: int) -> None:
-    _add(session, words, Kind.HOST, host_work(*words[4:]))
+    _add(session, words, Kind.HOST, host_work(session, *words[4:]))
 
 
 @api

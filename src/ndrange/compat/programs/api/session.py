@@ -66,18 +66,24 @@ class Session:
     def waiting(self) -> Iterator[None]:
         """For whatever waits for the device. A fault is noted, and the call goes on."""
         require(task.channel is None, Code.NotPermitted)  # a host function would wait for itself
+        with self._noting_faults():
+            yield
+        if self.symbols.managed and not self.lasting_error:
+            self.symbols.fetch_managed()
+
+    @contextlib.contextmanager
+    def _noting_faults(self) -> Iterator[None]:
         try:
             yield
         except (KernelError, DeviceError) as error:
             self.note_fault(error)
-        if self.symbols.managed and not self.lasting_error:
-            self.symbols.fetch_managed()
 
     def synchronize(self, streams: list[Stream] | None = None) -> None:
-        for stream in self.streams.all() if streams is None else streams:
-            if stream.capture is None:
-                with self.waiting():
-                    stream.queue.wait()
+        with self.waiting():
+            for stream in self.streams.all() if streams is None else streams:
+                if stream.capture is None:
+                    with self._noting_faults():
+                        stream.queue.wait()
 
     def note_fault(self, error: KernelError | DeviceError) -> None:
         if isinstance(error, SanitizerError):

@@ -10,6 +10,7 @@ from ndrange.compat.programs.api.order import Capture, Kind, Node, Stream, Work
 from ndrange.compat.programs.api.session import Session
 from ndrange.runtime.event import Event
 from ndrange.runtime.position import Position
+from ndrange.runtime.queue import Queue
 
 _NON_BLOCKING, _BLOCKING_SYNC, _DISABLE_TIMING = 1, 1, 2
 
@@ -93,22 +94,28 @@ def _join(stream: Stream, capture: Capture, frontier: list[Node]) -> None:
     stream.frontier = list(dict.fromkeys(stream.frontier + frontier))
 
 
-def host_work(function: int, *arguments: int) -> Work:
+def host_work(session: Session, function: int, *arguments: int) -> Work:
     require(function)
     call = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(arguments))(function)
-    return lambda queue: queue.host_task(call, *arguments)
+
+    def run(queue: Queue) -> None:
+        session.symbols.fetch_managed(queue)
+        call(*arguments)
+        session.symbols.send_managed(queue)
+
+    return lambda queue: queue.host_task(run, queue)
 
 
 @api
 def cudaLaunchHostFunc(session: Session, handle: int, function: int, data: int) -> None:
-    session.streams[handle].enqueue(Kind.HOST, host_work(function, data))
+    session.streams[handle].enqueue(Kind.HOST, host_work(session, function, data))
 
 
 @api
 def cudaStreamAddCallback(session: Session, handle: int, function: int, data: int, flags: int) -> None:
     require(flags == 0)
     session.streams[handle].ready()
-    session.streams[handle].enqueue(Kind.HOST, host_work(function, handle, 0, data))
+    session.streams[handle].enqueue(Kind.HOST, host_work(session, function, handle, 0, data))
 
 
 @api

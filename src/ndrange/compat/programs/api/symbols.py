@@ -17,7 +17,10 @@ from ndrange.runtime.queue import Queue
 
 
 class Symbols:
-    """The host's copy of a managed variable is sent before each launch, and renewed after each wait."""
+    """The host's copy of a managed variable is sent before each launch, and renewed after each wait.
+
+    A host function is both: it follows a wait, and launches that were made earlier may follow it.
+    """
 
     def __init__(self, context: Context, addresses: Addresses) -> None:
         self._context, self._addresses = context, addresses
@@ -58,24 +61,25 @@ class Symbols:
                 return self.block(start).start + address - start
         return address
 
-    def send_managed(self) -> None:
+    def send_managed(self, queue: Queue | None = None) -> None:
+        """A host function gives its own `queue`, so that the copies count as its work."""
         with self._lock:
-            self._send()
+            self._send(queue or self._queue)
 
-    def _send(self) -> None:
+    def _send(self, queue: Queue) -> None:
         for address, agreed in self.managed.items():
             own = _host_copy(address, agreed.size)
             if (changed := np.flatnonzero(own != agreed)).size:
                 span = slice(changed[0], changed[-1] + 1)
                 agreed[span] = own[span]
-                self._queue.copy(self.block(address).array[span], agreed[span])
+                queue.copy(self.block(address).array[span], agreed[span])
 
-    def fetch_managed(self) -> None:
+    def fetch_managed(self, queue: Queue | None = None) -> None:
         with self._lock:
-            self._send()
+            self._send(queue := queue or self._queue)
             for address, agreed in self.managed.items():
                 latest = np.empty_like(agreed)
-                self._queue.copy(latest, self.block(address).array)
+                queue.copy(latest, self.block(address).array)
                 np.copyto(_host_copy(address, agreed.size), latest, where=latest != agreed)
                 agreed[:] = latest
 

@@ -36,17 +36,15 @@ template <class _V> constexpr bool is_vector = false;
     template <> constexpr bool is_vector<name##2> = true;                                                              \
     template <> constexpr bool is_vector<name##3> = true;                                                              \
     template <> constexpr bool is_vector<name##4> = true;
-__ND_VECTOR(char)
-__ND_VECTOR(uchar) __ND_VECTOR(short) __ND_VECTOR(ushort) __ND_VECTOR(int) __ND_VECTOR(uint) __ND_VECTOR(long)
-    __ND_VECTOR(ulong) __ND_VECTOR(longlong) __ND_VECTOR(ulonglong) __ND_VECTOR(float) __ND_VECTOR(double)
+__ND_VECTOR(char) __ND_VECTOR(uchar) __ND_VECTOR(short) __ND_VECTOR(ushort) __ND_VECTOR(int) __ND_VECTOR(uint)
+__ND_VECTOR(long) __ND_VECTOR(ulong) __ND_VECTOR(longlong) __ND_VECTOR(ulonglong) __ND_VECTOR(float) __ND_VECTOR(double)
 #undef __ND_VECTOR
 
-    // The vector among two operands, of which the other is the same or a number.
-    template <class _A, class _B>
-    using vector_of = only_if < is_vector<_A> ? __is_same(_A, _B) || __is_arithmetic(_B)
-                                              : is_vector<_B> && __is_arithmetic(_A),
-          choose < is_vector<_A>, _A, _B >>
-    ;
+// The vector among two operands, of which the other is the same or a number.
+template <class _A, class _B>
+using vector_of =
+    only_if<is_vector<_A> ? __is_same(_A, _B) || __is_arithmetic(_B) : is_vector<_B> && __is_arithmetic(_A),
+            choose<is_vector<_A>, _A, _B>>;
 
 template <class _V, class _A, class _B, class _F> __ND_BOTH _V each(_A a, _B b, _F function) {
     using _T = decltype(_V::x);
