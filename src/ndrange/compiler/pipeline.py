@@ -11,7 +11,7 @@ from typing import Any
 from ndrange.analysis.pointers import unchanging_loads
 from ndrange.compiler.artifacts import SMALL_ID_LIMIT, Facts, Site
 from ndrange.compiler.link import link_library
-from ndrange.ir import Function, Instr, Module, abi, ops
+from ndrange.ir import I32, Function, Instr, Module, abi, ops
 from ndrange.ir.clone import clone_function
 from ndrange.ir.verify import verify
 from ndrange.passes.address_spaces import resolve_address_spaces
@@ -79,6 +79,8 @@ def optimize(module: Module, features: Collection[str], facts: Facts | None) -> 
             run(module, function, simplify, use_ranges, simplify)
         while unroll_loops(function):
             run(module, function, promote_variables, resolve_address_spaces, use_ranges, simplify)
+        if any(instr.op is ops.ZEXT and instr.args[0].type is I32 for instr in function.instrs()):
+            run(module, function, use_ranges, simplify)  # folding may just have brought an unsigned index to light
         if hoist_loads(function, disjoint=bool(facts and facts.disjoint)):
             run(module, function, promote_variables)
         run(module, function, expand_copies, flatten_branches, share_addresses, simplify)

@@ -82,10 +82,13 @@ class Premises(NamedTuple):
         return {key for key, step in self.claims if tainted[step]}
 
     def needed(self, keys: Collection[int], local_size: tuple[int, ...]) -> list[Step]:
-        """The steps that test these premises again, for launches with the same local size."""
+        """The steps that test these premises again, for launches with the same local size. The fields come first."""
         kept = self.keeping(keys)
         sizes = {Step(LOCAL_SIZE, axis): Step(CONSTANT, size, size) for axis, size in enumerate(local_size)}
         return [*(sizes.get(step, step) for step in kept.steps), *(Step(REQUIRE, step) for _, step in kept.claims)]
+
+    def _order(self, index: int) -> tuple[bool, int]:
+        return self.steps[index].action != FIELD, index
 
     def keeping(self, keys: Collection[int]) -> Premises:
         claims = [(key, step) for key, step in self.claims if key in keys]
@@ -93,7 +96,7 @@ class Premises(NamedTuple):
         for index, step in reversed(list(enumerate(self.steps))):
             if index in used and step.action >= JOIN:
                 used.update((step.first, step.second))
-        places = {index: place for place, index in enumerate(sorted(used))}
+        places = {index: place for place, index in enumerate(sorted(used, key=self._order))}
         steps = (
             step._replace(first=places[step.first], second=places[step.second]) if step.action >= JOIN else step
             for step in map(self.steps.__getitem__, places)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from ndrange.analysis.pointers import base_and_offset
-from ndrange.ir import FALSE, I1, I32, I64, TRUE, Const, Instr, Op, Type, Value, Variable, const, ops
+from ndrange.ir import FALSE, I1, I32, I64, TRUE, Const, Instr, Op, Param, Type, Value, Variable, const, ops
 from ndrange.ir.nodes import made_by
 
 
@@ -32,7 +32,7 @@ def fold(instr: Instr, emit: Emit) -> Value | None:
     if op.evaluate and all(type(arg) is Const for arg in args):
         numbers = [arg.number for arg in args if isinstance(arg, Const)]
         return const(instr.type, op.evaluate(instr.type, args[0].type, *numbers))
-    if op.commutes and type(args[0]) is Const:
+    if op.commutes and (type(args[0]) is Const or (type(args[1]) is Param and type(args[0]) is not Param)):
         args.reverse()
     for rule in _RULES.get(op, ()):
         if (simpler := rule(instr, emit)) is not None:

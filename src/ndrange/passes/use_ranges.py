@@ -46,6 +46,15 @@ def use_ranges(function: Function, given: Mapping[Value, intervals.Interval] | N
     rewrite(function, lambda builder, instr: _narrowed(builder, instr) if instr in narrow else None)
     small = [p for block in function.blocks[1:] for p in block.params if p.type is I64]
     _narrow_params(function, {param for param in small if intervals.fits(ranges.of(param), I32)}, ops.SEXT)
+    _narrow_params(function, _only_cut({param for param in small if param.type is I64}, function), ops.ZEXT)
+
+
+def _only_cut(params: set[Value], function: Function) -> set[Value]:
+    """Those of which just the low half is used, as LLVM's optimiser leaves many a counter."""
+    for instr in function.instrs() if params else ():
+        if not (instr.op is ops.TRUNC and instr.type is I32):
+            params.difference_update(instr.uses())
+    return params
 
 
 def narrow_counters(function: Function) -> None:

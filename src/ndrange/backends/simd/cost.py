@@ -18,6 +18,7 @@ from ndrange.backends.simd.phases import deferrable, strides_in
 from ndrange.ir import Const, Instr, Location, Value, ops
 from ndrange.ir.nodes import made_by
 
+_DEPTH_PER_IF = 3
 _ASSUMED_TRIPS = 16
 _IDLE_LANES = 1.8  # how much longer a divergent loop runs for its slowest lane than for the average one
 _SIMPLE, _SLOW, _MEMORY, _MISPREDICTED = 0.3, 4.0, 0.6, 2.0
@@ -36,7 +37,8 @@ class Estimate:
         self.per_gang = 0.0  # cycles
         self.per_lone_item = 0.0  # cycles, were the items to run one at a time
         self.size = 0  # the instructions that are repeated for each vector
-        self.divergent_ifs = 0
+        self.divergent_ifs = 0  # a deeply nested one counts as several
+        self._depth = 0
         self.registers = 0  # per vector, the most that an innermost loop keeps alive
         self.loops = self.inner_loops = self.divergent_loops = self.unbounded = False
         self.shares_across_rows = False  # an innermost loop streams vectors that are the same for every row of tiles
@@ -69,11 +71,14 @@ class Estimate:
             elif isinstance(node, If):
                 self.per_lone_item += times * (_SIMPLE if self.shapes[node.test].uniform else _MISPREDICTED)
                 self.per_gang += times * waste * self.vectors * _SIMPLE
-                self.divergent_ifs += not self.shapes[node.test].uniform
+                diverges = not self.shapes[node.test].uniform
+                self.divergent_ifs += diverges * (1 + self._depth // _DEPTH_PER_IF)
+                self._depth += diverges
                 share = 0.5 if all(arm.nodes for arm in node.arms) else 1
-                both = waste if self.shapes[node.test].uniform else min(waste / share, self.shapes.lanes)
+                both = min(waste / share, self.shapes.lanes) if diverges else waste
                 for arm in node.arms:
                     self._visit(arm.nodes, times * share, both)
+                self._depth -= diverges
             elif isinstance(node, Loop):
                 self._visit_loop(node, times, waste)
             elif isinstance(node, Retire):

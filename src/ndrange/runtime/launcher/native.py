@@ -179,13 +179,27 @@ def _count_tiles(plan: Any, frame: Any) -> Any:
     return plan.fewest_items <= items <= plan.most_items
 
 
+def _field(step: Any, frame: Any) -> Any:
+    place = frame + tables.BLOCK + step.first
+    return _word(place) if step.second == 8 else np.int64(pointer(place, np.int32, align=1)[0])
+
+
 def _meets_premises(plan_address: Any, frame: Any) -> Any:
+    """They held for the plan's own frame, so they need no working out if their fields are the same."""
     plan = pointer(plan_address, tables.PLAN)[0]
-    steps = pointer(
-        plan_address + PLAN_BYTES + plan.step_count * STEP_BYTES + plan.frame_bytes, tables.PREMISE, align=1
-    )
-    lows, highs = private_array(premises.MOST_STEPS, np.int64), private_array(premises.MOST_STEPS, np.int64)
+    first_frame = plan_address + PLAN_BYTES + plan.step_count * STEP_BYTES
+    steps = pointer(first_frame + plan.frame_bytes, tables.PREMISE, align=1)
     for index in range(plan.premise_count):
+        if steps[index].action != premises.FIELD:
+            break
+        if _field(steps[index], frame) != _field(steps[index], first_frame):
+            return _proves(steps, plan.premise_count, frame)
+    return True
+
+
+def _proves(steps: Any, count: Any, frame: Any) -> Any:
+    lows, highs = private_array(premises.MOST_STEPS, np.int64), private_array(premises.MOST_STEPS, np.int64)
+    for index in range(count):
         action, first, second = steps[index].action, steps[index].first, steps[index].second
         if action == premises.REQUIRE:
             if not premises.is_true(lows[first]):
@@ -193,9 +207,7 @@ def _meets_premises(plan_address: Any, frame: Any) -> Any:
         elif action == premises.CONSTANT:
             lows[index], highs[index] = first, second
         elif action == premises.FIELD:
-            place = frame + tables.BLOCK + first
-            number = _word(place) if second == 8 else np.int64(pointer(place, np.int32, align=1)[0])
-            lows[index], highs[index] = premises.point(number)
+            lows[index], highs[index] = premises.point(_field(steps[index], frame))
         else:
             operands = lows[first], highs[first], lows[second], highs[second]
             lows[index], highs[index] = premises.combine(action, steps[index].gap, *operands)
