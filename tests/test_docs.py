@@ -104,6 +104,7 @@ FILES = {
     "main.cpp": 'extern "C" int util(); int main(int count, char **) { return util() * count - 96; }',
     "util.c": "int util(void) { return TILE; }",
     "script.py": "from numba import cuda",
+    "double.py": block("architecture", "python"),
 }
 OUT_OF_BOUNDS = """#define SEGMENTS 64
 __global__ void segment_sums(int *x, int end) {
@@ -173,6 +174,13 @@ def test_the_report_of_a_race():
         kernel(np.ones(256, np.float32), num_groups=(1, 1), local_size=(16, 16), queue=context.default_queue())
     for part in re.split(" by work-item .*", block("races", "text").strip()):  # a packed cell names no item
         assert without_numbers(part) in without_numbers(str(caught.value))
+
+
+def test_the_architecture_names_files_that_exist():
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    paths = re.findall(r"`((?:\w+/)+(?:[\w*]+\.py)?)`", text)
+    assert not [path for path in paths if not any(ROOT.glob(path)) and not any((ROOT / "src/ndrange").rglob(path))]
+    assert len(paths) > 30
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
