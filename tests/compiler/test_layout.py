@@ -152,3 +152,16 @@ def test_the_sine_and_cosine_of_one_angle_are_told_apart(queue):
 )
 def test_a_swap_that_retries_runs_in_step_and_a_lock_does_not(loop, waits):
     assert ("may wait" in notes(f"volatile global int *p = table; int old; {loop}")[0][1]) == waits
+
+
+@pytest.mark.parametrize("type", ["int", "uint", "long"])
+@pytest.mark.parametrize(("first", "width"), [(0, 1), (0, 64), (5, 100), (-150, 70), (0, -90), (2**31 - 400, 1000)])
+def test_a_flat_position_is_split_into_row_and_column(queue, type, first, width):
+    source = f"""kernel void k(global long2 *out, int first, int width) {{
+        {type} i = (int)get_global_id(0) + first, w = width;
+        out[get_global_id(0)] = (long2)(i / w, i % w);
+    }}"""
+    kernel, out = nd.Program.from_source(source, language="opencl").kernel("k"), np.zeros((300, 2), np.int64)
+    kernel(out, first, width, global_size=300, queue=queue)
+    i, w = (np.int64(number) % 2**32 if type == "uint" else number for number in (first + np.arange(300), width))
+    np.testing.assert_array_equal(out.T, [np.trunc(i / w), np.fmod(i, w)])

@@ -91,3 +91,18 @@ def test_an_update_that_retries_counts_every_item(queue, loop):
     source = f"kernel void k(volatile global int *p) {{ int old; p += get_global_id(0) % 2; {loop} }}"
     launch(queue, source, counts := np.zeros(2, np.int32))
     assert counts.tolist() == [3 * ITEMS // 2] * 2
+
+
+@pytest.mark.parametrize("step", range(7))
+def test_pairs_at_a_distance_that_is_an_argument(queue, step):
+    source = """kernel void k(global uint *a, uint step, uint n) {
+        uint i = get_global_id(0), distance = 1 << step, left = i % distance + i / distance * 2 * distance;
+        if (i >= n) return;
+        uint x = a[left], y = a[left + distance];
+        a[left] = x + y, a[left + distance] = x - y;
+    }"""
+    a = np.random.default_rng(0).integers(0, 999, 384, np.uint32)
+    left, expected = np.flatnonzero(np.arange(384) >> step & 1 == 0)[:ITEMS], a.copy()
+    expected[left], expected[left + (1 << step)] = a[left] + a[left + (1 << step)], a[left] - a[left + (1 << step)]
+    launch(queue, source, a, step, ITEMS, global_size=192)
+    np.testing.assert_array_equal(a, expected)

@@ -42,6 +42,7 @@ MEANINGS = {
     premises.MULTIPLY: operator.mul,
     premises.DIVIDE: quotient,
     premises.REMAINDER: lambda a, b: a - quotient(a, b) * (b or 1),
+    premises.SHIFT_LEFT: lambda a, b: a << b % 64,
     premises.SHIFT_RIGHT: lambda a, b: a >> b % 64,
 }
 

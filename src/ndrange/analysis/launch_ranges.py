@@ -21,7 +21,7 @@ _DEEPEST = 200
 _ACTIONS = {
     ops.ADD: premises.ADD, ops.SUB: premises.SUBTRACT, ops.MUL: premises.MULTIPLY, ops.SDIV: premises.DIVIDE,
     ops.SREM: premises.REMAINDER, ops.AND: premises.AND, ops.OR: premises.OR, ops.XOR: premises.OR,
-    ops.SMIN: premises.MIN, ops.SMAX: premises.MAX, ops.ASHR: premises.SHIFT_RIGHT,
+    ops.SMIN: premises.MIN, ops.SMAX: premises.MAX, ops.SHL: premises.SHIFT_LEFT, ops.ASHR: premises.SHIFT_RIGHT,
 }  # fmt: skip
 _UNSIGNED_ACTIONS = {
     ops.UDIV: premises.DIVIDE, ops.UREM: premises.REMAINDER, ops.UMIN: premises.MIN, ops.UMAX: premises.MAX,
@@ -218,18 +218,21 @@ class LaunchRanges:
         if value.op is ops.SUB_GROUP_SIZE:
             return self.steps.number(self._sub_group_size)
         if value.op is ops.SELECT:
-            test, *options = value.args
-            a, b = (self.of(option, scope.given(test, not side)) for side, option in enumerate(options))
-            either = self.steps.combine(premises.JOIN, a, b)
-            if options[1] != Const(value.type, 0):
-                return either
-            # As where a negative index counts from the end: the test narrows neither option, but may rule one out.
-            unless_false = self.steps.combine(premises.MULTIPLY, either, self.of(test, scope))
-            return self.steps.combine(premises.MEET, either, unless_false)
+            return self._choice(value, scope)
         if not value.args or value.args[0].type.kind != "int":
             return self._unknown(value)
         step = self._truth(value, scope) if value.type is I1 else self._arithmetic(value, scope)
         return self._unknown(value) if step is None else step
+
+    def _choice(self, select: Instr, scope: Scope) -> int:
+        steps, (test, *options) = self.steps, select.args
+        ranges = [self.of(option, scope.given(test, not side)) for side, option in enumerate(options)]
+        if any(isinstance(option, Const) for option in options):
+            # The test may say nothing of such options, and still rule one out.
+            truths = self.of(test, scope), steps.negated(self.of(test, scope))
+            chosen = (steps.combine(premises.MEET, truth, steps.number(1)) for truth in truths)
+            ranges = [steps.combine(premises.WHEN, *pair) for pair in zip(ranges, chosen, strict=True)]
+        return steps.combine(premises.JOIN, *ranges)
 
     def _arithmetic(self, instr: Instr, scope: Scope) -> int | None:
         steps, op, source = self.steps, instr.op, instr.args[0].type

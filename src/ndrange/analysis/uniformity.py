@@ -11,6 +11,7 @@ from ndrange.ir import Const, Instr, Op, Undef, Value, ops
 
 # Whether each of its operands holds in every lane of the gang. It may say no where that is hard to tell.
 FOR_ALL_LANES = Op("for_all_lanes", ("...",), "i1", reads=True)
+FIRST_LANE = Op("first_lane", ("int",), "same", reads=True)  # where all lanes are active
 
 
 class Uniformity:
@@ -115,7 +116,7 @@ class Uniformity:
             address = self[instr.args[0]]
             level = max(address.level, GROUP if instr.removable else GANG)
             return self._equal_in_runs(instr, level, shapes.equal_run(address) if level != VARYING else 0)
-        if op in (ops.CLOCK, FOR_ALL_LANES):
+        if op in (ops.CLOCK, FOR_ALL_LANES, FIRST_LANE):
             return self._equal_in_runs(instr, GANG, self.lanes)
         if op is ops.BALLOT:
             return self._equal_in_runs(instr, GANG, self.sub_group_size)

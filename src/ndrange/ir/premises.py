@@ -40,9 +40,10 @@ ANY, NOTHING = (-LIMIT, LIMIT), (LIMIT, -LIMIT)
     SUBTRACT,
     MULTIPLY,
     DIVIDE,
+    SHIFT_LEFT,
     SHIFT_RIGHT,
     OR,  # or exclusive or
-) = range(25)
+) = range(26)
 
 
 class Step(NamedTuple):
@@ -142,6 +143,8 @@ def _compute(action: Any, low: Any, high: Any, other_low: Any, other_high: Any) 
     if action == DIVIDE and other_low > 0:
         least = low // other_high if low >= 0 else -(-low // other_low)
         return least, high // other_low if high >= 0 else -(-high // other_high)
+    if action == SHIFT_LEFT and other_low >= 0 and other_high < 32:
+        return min(low << other_low, low << other_high), max(high << other_low, high << other_high)
     if action == SHIFT_RIGHT and other_low >= 0 and other_high < 32:
         return min(low >> other_low, low >> other_high), max(high >> other_low, high >> other_high)
     if action == OR and min(low, other_low) >= 0:

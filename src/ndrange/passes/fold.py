@@ -127,6 +127,16 @@ def _powers_of_two(instr: Instr, emit: Emit) -> Value | None:
     return emit(ops.AND, a, Const(a.type, b.bits - 1))
 
 
+@_rule(ops.UDIV, ops.UREM)
+def _shifted_one(instr: Instr, emit: Emit) -> Value | None:
+    a, b = instr.args
+    if not (made_by(b, ops.SHL) and b.args[0] == Const(b.type, 1)):
+        return None
+    if instr.op is ops.UDIV:
+        return emit(ops.LSHR, a, b.args[1])
+    return emit(ops.AND, a, emit(ops.ADD, b, Const(b.type, -1)))
+
+
 @_rule(ops.XOR)
 def _negated_comparison(instr: Instr, emit: Emit) -> Value | None:
     test, flip = instr.args

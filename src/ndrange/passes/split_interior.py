@@ -3,13 +3,15 @@
 Before:  total += a[max(x - 1, 0)];  if x + 1 < width: total += a[x + 1]
 After:   if all lanes have 0 <= x - 1 and x + 1 < width: total += a[x - 1];  total += a[x + 1]
          else: as before
+
+There, too, a flat position is split into its row and column by one scalar division.
 """
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from ndrange.analysis.uniformity import FOR_ALL_LANES
+from ndrange.analysis.uniformity import FIRST_LANE, FOR_ALL_LANES
 from ndrange.ir import I1, I32, I64, Block, Builder, Const, Function, Instr, Op, Value, ops
 from ndrange.ir.clone import clone_blocks, clone_value
 from ndrange.ir.nodes import made_by
@@ -37,27 +39,52 @@ def split_interior(kernel: Function) -> bool:
     """Requires lowered positions, and no barriers. Leaves work for `simplify`; returns whether it did anything."""
     instrs = list(kernel.instrs())
     guesses = _guesses(instrs) if len(instrs) <= _MOST_INSTRUCTIONS else {}
-    if _choices(instrs, guesses) < _FEWEST_CHOICES:
+    if _choices(instrs, guesses) < _FEWEST_CHOICES and None not in guesses.values():
         return False
-    builder, inside = Builder(kernel, Block()), set(instrs)
-    early: dict[Value, Value] = {}
-    tests = []
-    for instr, (op, *sides, result) in guesses.items():
-        tests.append(builder.emit(op, *(clone_value(builder, side, inside, early) for side in sides)))
-        early[instr] = clone_value(builder, result, inside, early)
+    entry = _Entry(kernel, set(instrs))
+    for instr, guess in guesses.items():
+        entry.early[instr] = entry.in_one_row(instr) if guess is None else entry.guessed(guess)
     copied: dict[Value, Value] = {}
-    interior = clone_blocks(kernel.blocks, copied)
-    builder.branch(builder.emit(FOR_ALL_LANES, *tests), interior[kernel.blocks[0]], kernel.blocks[0])
+    interior, builder = clone_blocks(kernel.blocks, copied), entry.builder
+    builder.branch(builder.emit(FOR_ALL_LANES, *entry.tests), interior[kernel.blocks[0]], kernel.blocks[0])
     kernel.blocks = [builder.block, *interior.values(), *kernel.blocks]
-    kernel.substitute({copied[instr]: copied.get(guess.result, guess.result) for instr, guess in guesses.items()})
+    kernel.substitute({copied[instr]: entry.early[instr] for instr in guesses})
     return True
 
 
-def _guesses(instrs: list[Instr]) -> dict[Instr, _Guess]:
+class _Entry:
+    """The block that tests for the interior, with `early` copies of the values that it needs."""
+
+    def __init__(self, kernel: Function, instrs: set[Instr]) -> None:
+        self.builder, self.instrs = Builder(kernel, Block()), instrs
+        self.early: dict[Value, Value] = {}
+        self.tests: list[Value] = []
+        self._firsts: dict[Value, Value] = {}
+
+    def guessed(self, guess: _Guess) -> Value:
+        self.tests.append(self.builder.emit(guess.op, self._copy(guess.low), self._copy(guess.high)))
+        return self._copy(guess.result)
+
+    def in_one_row(self, division: Instr) -> Value:
+        """The lanes share the first one's quotient, if that leaves each a remainder below the divisor."""
+        emit, (position, width) = self.builder.emit, map(self._copy, division.args)
+        first, zero = self._firsts.setdefault(position, emit(FIRST_LANE, position)), Const(width.type, 0)
+        row = emit(ops.UDIV, first, width)
+        start = emit(ops.MUL, row, width)
+        column = emit(ops.SUB, position, start, nsw=True)
+        self.tests += emit(ops.SLE, zero, first), emit(ops.SLE, start, position), emit(ops.SLT, column, width)
+        return row if division.op in (ops.SDIV, ops.UDIV) else column
+
+    def _copy(self, value: Value) -> Value:
+        return clone_value(self.builder, value, self.instrs, self.early)
+
+
+def _guesses(instrs: list[Instr]) -> dict[Instr, _Guess | None]:
+    """A division of a position into its row and column has None."""
     fixed: set[Value] = set()
     coordinates: set[Value] = set()  # they change steadily with the item's place in the launch
     local: set[Value] = set()  # they change with its place in the tile alone
-    guesses: dict[Instr, _Guess] = {}
+    guesses: dict[Instr, _Guess | None] = {}
     for instr in (instr for instr in instrs if instr.op.pure):
         moving = [arg for arg in instr.args if not (arg in fixed or isinstance(arg, Const))]
         if instr.op in (ops.GROUP_ID, ops.LOCAL_ID):
@@ -67,16 +94,18 @@ def _guesses(instrs: list[Instr]) -> dict[Instr, _Guess]:
         elif local.issuperset(moving):
             local.add(instr)
         elif all(arg in coordinates or arg in local for arg in moving):
-            is_row_or_column = instr.op in _DIVISIONS and moving == instr.args[:1] and not _is_small(instr.args[1])
-            if instr.op in _STEADY or is_row_or_column:
+            if instr.op in _STEADY:
                 coordinates.add(instr)
+            elif instr.op in _DIVISIONS and moving == instr.args[:1] and not _is_small(instr.args[1]):
+                coordinates.add(instr)
+                guesses[instr] = None
             elif len(moving) == 1 and instr.op in (*_SIGNED, *_UNSIGNED) and moving[0].type in (I32, I64):
                 guesses[instr] = guess = _guess(instr, moving[0])
                 coordinates.update([instr] if guess.result in coordinates else [])
-        elif instr.op is ops.SELECT and (guess_of_test := guesses.get(instr.args[0])):  # type: ignore[call-overload]
-            chosen = instr.args[1 if guess_of_test.result == Const(I1, 1) else 2]
+        elif instr.op is ops.SELECT and isinstance(test := instr.args[0], Instr) and (decided := guesses.get(test)):
+            chosen = instr.args[1 if decided.result == Const(I1, 1) else 2]
             if chosen in coordinates:
-                guesses[instr] = guess_of_test._replace(result=chosen)
+                guesses[instr] = decided._replace(result=chosen)
                 coordinates.add(instr)
     return guesses
 
@@ -98,7 +127,7 @@ def _guess(instr: Instr, coordinate: Value) -> _Guess:
     return _Guess(at_most if instr.op is less else less, low, high, Const(I1, 0))
 
 
-def _choices(instrs: list[Instr], guesses: dict[Instr, _Guess]) -> int:
+def _choices(instrs: list[Instr], guesses: dict[Instr, _Guess | None]) -> int:
     """How many branches and clamps the guesses would decide."""
     decided: set[Value] = set(guesses)
     for instr in instrs:

@@ -63,8 +63,13 @@ def use_premises(kernel: Function, sub_group_size: int, proved: Collection[int])
             return None
         rest, divisor = instr.args
         for _ in range(turns[instr]):
-            known[less := builder.emit(ops.SUB, rest, divisor)] = _SMALL
-            rest = builder.emit(ops.SELECT, builder.emit(ops.SLT, rest, divisor), rest, less)
+            if made_by(rest, ops.ADD) and divisor in rest.args:  # C's `(i + n) % n`, whose edge is at zero
+                less = rest.args[rest.args[0] is divisor]
+                is_short = builder.emit(ops.SLT, less, Const(less.type, 0))
+            else:
+                known[less := builder.emit(ops.SUB, rest, divisor)] = _SMALL
+                is_short = builder.emit(ops.SLT, rest, divisor)
+            rest = builder.emit(ops.SELECT, is_short, rest, builder.emit(ops.BOUNDED, less, low=0, high=LIMIT - 1))
             known[rest] = known.get(instr, _SMALL)
         return rest
 

@@ -94,6 +94,12 @@ class ModuleWriter:
         self.parts: list[str] = []
         self.declarations: dict[str, str] = {}
 
+    def plain_loop(self) -> str:
+        """The hint that keeps LLVM from vectorizing a loop over items, which our own cost model has decided on."""
+        name = f"!{len(self.declarations) + 1}"
+        self.declarations[name] = f'{name} = distinct !{{{name}, !{{!"llvm.loop.vectorize.enable", i1 false}}}}'
+        return f", !llvm.loop {name}"
+
     def text(self) -> str:
         return "\n".join([*self.declarations.values(), *self.parts, ""])
 
@@ -251,5 +257,5 @@ class Writer:
             index = self.load(start.type, counter)
             yield index
             self.store(following := self.binary("add nuw nsw", index, 1), counter)
-            self.branch(self.compare("icmp slt", following, end), head, done)
+            self.branch(self.compare("icmp slt", following, end), head, done, self.module.plain_loop())
         self.label(done)

@@ -13,8 +13,8 @@ from itertools import groupby, pairwise
 
 from ndrange.analysis.shapes import VARYING
 from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants
-from ndrange.analysis.uniformity import FOR_ALL_LANES
-from ndrange.backends.llvm.writer import LIKELY, UNLIKELY, Operand, vector_of
+from ndrange.analysis.uniformity import FIRST_LANE, FOR_ALL_LANES
+from ndrange.backends.llvm.writer import LIKELY, UNLIKELY, Operand, integer, vector_of
 from ndrange.backends.simd import effects, memory
 from ndrange.backends.simd.bundles import find_bundles
 from ndrange.backends.simd.gang import Cell, Gang, Mask
@@ -100,6 +100,8 @@ class Control:
             self.writer.leave_if(gang.dialect.stopped(), self.around.stopped_label, UNLIKELY)
         elif op is FOR_ALL_LANES:
             gang.define(instr, [effects.for_all_lanes(gang, instr.args)])
+        elif op is FIRST_LANE:
+            gang.define(instr, [gang.reader(instr.args[0])(integer(0))])
         elif op is ops.SHUFFLE:
             gang.define(instr, effects.shuffle(gang, instr, size))
         elif op is ops.BALLOT:

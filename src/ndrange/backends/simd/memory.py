@@ -15,6 +15,7 @@ from ndrange.backends.simd.addressing import Windows, shared_run
 from ndrange.backends.simd.bundles import BLOCK, Bundle
 from ndrange.backends.simd.effects import lane_by_lane
 from ndrange.backends.simd.gang import Cell, Gang, Mask
+from ndrange.backends.simd.nearby import Nearby
 from ndrange.backends.simd.pointers import Indexed, Places, Vectors, places_of
 from ndrange.backends.simd.prefetch import Prefetcher
 from ndrange.ir import ops
@@ -69,8 +70,23 @@ class _Access:
             )
         if windows and (indexed := Indexed.of(gang, self.pointer)):
             holds, firsts = indexed.follows(windows, self.size, self.mask)
-            return self._either(holds, lambda: self._through(windows, firsts), self._scattered)
+            return self._either(holds, lambda: self._through(windows, firsts), self._nearby)
         return self._scattered()
+
+    def _nearby(self) -> Loaded:
+        # In a loop, the registers that it takes cost the usual path more than it saves.
+        suits = len(self.bundle.members) == 1 and self.machine.avx512 and not self.prefetcher.is_in_loop
+        nearby = suits and Nearby.of(self.gang, places_of(self.gang, self.pointer), self.element, self.align)
+        if not nearby:
+            return self._scattered()
+
+        def permuted() -> Loaded:
+            if self.loads:
+                return [nearby.load()]
+            nearby.store(self.values[0])
+            return ()
+
+        return self._either(nearby.holds(self.mask, not self.loads), permuted, self._scattered)
 
     def _store_once_per(self, run: int) -> None:
         w, gang = self.writer, self.gang

@@ -14,7 +14,7 @@ from ndrange.analysis.pointers import addresses
 from ndrange.analysis.shapes import GROUP, VARYING
 from ndrange.analysis.strides import Strides
 from ndrange.analysis.structure import Break, If, Loop, Node, Retire, descendants, has_barrier, operands, results
-from ndrange.analysis.uniformity import FOR_ALL_LANES, Uniformity
+from ndrange.analysis.uniformity import FIRST_LANE, FOR_ALL_LANES, Uniformity
 from ndrange.backends.simd.gang import COSTLY
 from ndrange.ir import Instr, Param, Undef, Value, ops
 
@@ -74,7 +74,7 @@ def deferrable(nodes: list[Node]) -> set[Value]:
         if isinstance(node, Instr):
             if node.op in _ADDRESS_STEPS and node not in forced:
                 deferred.add(node)
-            elif node.op not in (ops.CHECK, FOR_ALL_LANES):
+            elif node.op not in (ops.CHECK, FOR_ALL_LANES, FIRST_LANE):
                 forced.update(node.args[len(addresses(node)) :])
     return deferred
 

@@ -28,6 +28,10 @@ class Prefetcher:
         self._repeated = {part for node in nodes if isinstance(node, Loop) for part in descendants(node.nodes)}
         self._groups = Strides(pure if any(map(has_barrier, nodes)) else (), {}, self._group_ids)
 
+    @property
+    def is_in_loop(self) -> bool:
+        return bool(self._loops)
+
     @contextmanager
     def inside(self, loop: Loop) -> Iterator[None]:
         self._loops.append(strides_in(loop))
