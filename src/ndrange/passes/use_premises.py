@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ndrange.analysis import intervals
 from ndrange.analysis.intervals import Interval
 from ndrange.analysis.launch_ranges import LaunchRanges, Scope, core_of
+from ndrange.analysis.sums import as_sum
 from ndrange.ir import I1, I32, I64, Block, Builder, Const, Function, Instr, Param, Value, make, ops, premises
 from ndrange.ir.graph import passed_values
 from ndrange.ir.nodes import conjuncts, made_by
@@ -63,12 +64,10 @@ def use_premises(kernel: Function, sub_group_size: int, proved: Collection[int])
             return None
         rest, divisor = instr.args
         for _ in range(turns[instr]):
-            if made_by(rest, ops.ADD) and divisor in rest.args:  # C's `(i + n) % n`, whose edge is at zero
-                less = rest.args[rest.args[0] is divisor]
-                is_short = builder.emit(ops.SLT, less, Const(less.type, 0))
-            else:
-                known[less := builder.emit(ops.SUB, rest, divisor)] = _SMALL
-                is_short = builder.emit(ops.SLT, rest, divisor)
+            known[less := builder.emit(ops.SUB, rest, divisor)] = _SMALL
+            # Both tests say the same. In C's `(i + n - 1) % n` the first shows that the edge is at zero.
+            was_added = core_of(divisor) in as_sum((rest, 1))[0]
+            is_short = builder.emit(ops.SLT, *((less, Const(less.type, 0)) if was_added else (rest, divisor)))
             rest = builder.emit(ops.SELECT, is_short, rest, builder.emit(ops.BOUNDED, less, low=0, high=LIMIT - 1))
             known[rest] = known.get(instr, _SMALL)
         return rest
