@@ -104,6 +104,17 @@ def test_a_kept_binary_that_the_driver_refuses_is_built_anew(device, monkeypatch
 
 
 @on("")
+def test_null_pointers_on_kernel_objects_of_their_own(device, monkeypatch):
+    monkeypatch.setattr(device.adapter._device, "features", device.adapter._device.features | {"fixed_nulls"})
+    source = "kernel void k(global int *a, global int *b, global int *out) { *out += !a + 10 * !b; }"
+    kernel, out = nd.Program.from_source(source).kernel("k"), nd.zeros(1, np.int32, queue=nd.Queue(device))
+    x = nd.zeros(1, np.int32, queue=out.queue)
+    for a, b in [(x, x), (None, x), (x, None), (None, None)] * 3:
+        kernel(a, b, out, global_size=1)
+    assert out.numpy()[0] == 66
+
+
+@on("")
 def test_long_fills_and_copies_go_in_parts(device, monkeypatch):
     x, y = nd.zeros((2, 100), np.int32, queue=nd.Queue(device))
     monkeypatch.setattr(stream, "LONGEST_TRANSFER", 64)

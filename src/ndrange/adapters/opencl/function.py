@@ -26,27 +26,45 @@ _NOT_VECTORIZED = b""  # in the cache, in place of a binary
 class OpenCLFunction:
     def __init__(self, adapter: Adapter, memory: Memory, compiled: Compiled) -> None:
         self._device, self._platform, self.call = memory.device, memory.platform, compiled.call
-        self.private_bytes = compiled.private_bytes
+        self._memory, self._compiled, self.private_bytes = memory, compiled, compiled.private_bytes
+        self._tables: dict[tuple[int, ...], KernelTable] = {}  # by the offsets of the arguments that are null
+        self._handles: list[int] = []
         self._adapter, self.program = adapter, _build(self._device, compiled)
         try:
-            self.handle = self._platform.create("clCreateKernel", self.program, compiled.entry.encode())
+            self.table = self._create_kernel()
         except DeviceError:
-            self._platform.release("clReleaseProgram", self.program)
+            self.close()
             raise
-        if self.call.indirect:
-            memory.allow_indirect_access(self.handle)
-        self.table = KernelTable(
-            self.handle, self.call, compiled.threads or compiled.tile, reports=bool(compiled.sites)
-        )
+        self.handle = self._handles[0]
         # Each local size has its own code, so the driver's answer for this one says nothing of the others.
         self.max_group_size = self._device.number(api.DEVICE_MAX_WORK_GROUP_SIZE)
+
+    def _create_kernel(self) -> KernelTable:
+        compiled = self._compiled
+        self._handles.append(handle := self._platform.create("clCreateKernel", self.program, compiled.entry.encode()))
+        if self.call.indirect:
+            self._memory.allow_indirect_access(handle)
+        return KernelTable(handle, self.call, compiled.threads or compiled.tile, reports=bool(compiled.sites))
+
+    def table_for(self, block: bytearray) -> KernelTable:
+        """With `fixed_nulls`, each pattern of null pointers has a kernel object of its own."""
+        if "fixed_nulls" not in self._device.features:
+            return self.table
+        nulls = tuple(
+            at for at, size, is_pointer in self.call.arguments if is_pointer and not any(block[at : at + size])
+        )
+        if not nulls:
+            return self.table
+        self.table.command_word = None  # the native launcher knows only that one
+        return self._tables.get(nulls) or self._tables.setdefault(nulls, self._create_kernel())
 
     def resident_groups(self, local_memory: int) -> int:
         """Intel's CPU runtime 2026.2 has `cl_intel_concurrent_dispatch`, but hangs with the groups that it allows."""
         return rounds.resident_groups(self.call, self._adapter) if self._adapter.properties.cooperative else 0
 
     def close(self) -> None:
-        self._platform.release("clReleaseKernel", self.handle)
+        for handle in self._handles:
+            self._platform.release("clReleaseKernel", handle)
         self._platform.release("clReleaseProgram", self.program)
 
 

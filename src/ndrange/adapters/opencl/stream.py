@@ -120,7 +120,8 @@ class OpenCLStream(Stream):
             submit(self._memory.translate(function.call, block))
 
     def _submit(self, function: OpenCLFunction, tiles: Size, local_memory: int, block: bytearray) -> None:
-        self.check(submit_now(_native_submit()[1], self._state.address, function.table, block, tiles, local_memory))
+        table = function.table_for(block)
+        self.check(submit_now(_native_submit()[1], self._state.address, table, block, tiles, local_memory))
 
     def shortcut(self) -> Shortcut | None:
         return Shortcut(_native_submit()[0], self._state.address) if self._memory.pointer_setter else None
