@@ -106,3 +106,15 @@ def test_pairs_at_a_distance_that_is_an_argument(queue, step):
     expected[left], expected[left + (1 << step)] = a[left] + a[left + (1 << step)], a[left] - a[left + (1 << step)]
     launch(queue, source, a, step, ITEMS, global_size=192)
     np.testing.assert_array_equal(a, expected)
+
+
+def test_a_load_does_not_pass_a_store_that_waits_for_its_neighbour(queue):
+    source = """kernel void k(global float *a, global int *out) {
+        global float *p = a + 4 * get_global_id(0);
+        p[2] = 7;
+        int before = ((global int *)p)[1];
+        p[0] = 3;
+        out[get_global_id(0)] = before + ((global int *)p)[2];
+    }"""
+    launch(queue, source, np.zeros(4 * ITEMS, np.float32), out := np.zeros(ITEMS, np.int32))
+    assert out.view(np.float32).tolist() == [7] * ITEMS

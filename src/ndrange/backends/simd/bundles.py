@@ -61,8 +61,11 @@ def find_bundles(nodes: Sequence[Node], shapes: Uniformity, width: int) -> dict[
             base, offset = base_and_offset(node.args[0])
             size = accessed_type(node).size
             key = (node.op, base, size, offset % size) if _gains_from_company(node, shapes, width) else None
-        for other in [other for other, members in growing.items() if other != key and _parts(node, members)]:
-            close(other)
+        # A store brings the earlier ones of its bundle here, so loads must be free to move up past those too.
+        arriving = [node, *(member for member in growing.get(key, {}).values() if member.op is ops.STORE)]
+        for other, members in list(growing.items()):
+            if other != key and any(_parts(each, members) for each in arriving):
+                close(other)
         if isinstance(node, Instr) and node.op is ops.STORE:
             stored.update(other for other, members in growing.items() if _overwrites(node, members))
         if key and isinstance(node, Instr):
