@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ndrange.ir import Const, Function, Instr, Type, Undef, Value, ops
+from ndrange.ir import Const, Function, Instr, Type, Undef, Value, Variable, ops
 from ndrange.ir.graph import passed_values
 
 WRITERS = frozenset({ops.STORE, ops.COPY, ops.FILL, ops.ATOMIC_STORE, ops.ATOMIC_UPDATE, ops.ATOMIC_CAS})
@@ -80,6 +80,16 @@ class Origins:
         return self._found[start]
 
 
+def may_be_an_argument(origin: Value) -> bool:
+    """Whether this origin, which is no parameter, may point to the same memory as one of the kernel's.
+
+    The host can pass the address of a program's variable.
+    """
+    if isinstance(origin, Variable):
+        return origin.mutable and origin.space == "global"
+    return isinstance(origin, Instr) and origin.op not in (ops.ALLOCA, ops.CONTEXT)
+
+
 def _escaping_operands(instr: Instr) -> Iterator[Value]:
     if instr.op in (ops.CALL, ops.HOST_CALL, ops.PTX, ops.PTR_TO_INT, ops.RETURN) or instr.op in WRITERS:
         yield from (value for value in instr.args[len(addresses(instr)) :] if value.type.kind == "pointer")
@@ -125,10 +135,9 @@ def unchanging_loads(kernel: Function) -> set[Instr]:
     for instr in kernel.instrs():
         if instr.op in (ops.CALL, ops.HOST_CALL, ops.PTX):
             return set()
-        if instr.op in WRITERS and instr.args[0].type.space in ("global", "generic"):
-            sources = origins.of(instr.args[0])
-            if any(isinstance(origin, Instr) and origin.op not in (ops.ALLOCA, ops.CONTEXT) for origin in sources):
-                return set()
+        writes_globally = instr.op in WRITERS and instr.args[0].type.space in ("global", "generic")
+        if writes_globally and any(map(may_be_an_argument, origins.of(instr.args[0]))):
+            return set()
     written, _ = parameter_effects(kernel)
     stable = {p for position, p in enumerate(kernel.params) if position not in written and p.type.space != "local"}
     loads = (instr for instr in kernel.instrs() if instr.op is ops.LOAD and not instr.attrs.get("volatile"))

@@ -5,7 +5,7 @@ A CPU thread adds those up in a small table of its own, and applies each sum lat
 
 from __future__ import annotations
 
-from ndrange.analysis.pointers import Origins, addresses
+from ndrange.analysis.pointers import Origins, addresses, may_be_an_argument
 from ndrange.ir import Function, Instr, Value, ops
 
 _ASSOCIATIVE = frozenset({"add", "and", "or", "xor", "smin", "smax", "umin", "umax", "fadd"})
@@ -30,7 +30,7 @@ def defer_atomics(kernel: Function) -> None:
         for pointer in addresses(instr):
             if pointer.type.space in ("global", "generic"):
                 watched |= origins.of(pointer)
-    if any(isinstance(origin, Instr) and origin.op not in (ops.ALLOCA, ops.CONTEXT) for origin in watched):
+    if any(map(may_be_an_argument, watched)):
         return
     for instr in updates:
         if watched.isdisjoint(origins.of(instr.args[0])):

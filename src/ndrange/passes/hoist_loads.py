@@ -13,7 +13,15 @@ from __future__ import annotations
 from collections.abc import Container
 
 from ndrange.analysis.loops import Loop, Loops
-from ndrange.analysis.pointers import ACCESSES, WRITERS, Origins, addresses, lie_apart, spaces_differ
+from ndrange.analysis.pointers import (
+    ACCESSES,
+    WRITERS,
+    Origins,
+    addresses,
+    lie_apart,
+    may_be_an_argument,
+    spaces_differ,
+)
 from ndrange.ir import TRUE, Block, Builder, Edge, Function, Instr, Op, Param, Value, Variable, make, ops
 from ndrange.ir.clone import clone_value
 from ndrange.ir.graph import Graph
@@ -102,7 +110,10 @@ class _Hoister:
                 return False
             if a is b or not all(is_own_object(each) or isinstance(each, Param) for each in (a, b)):
                 return True
-            return isinstance(a, Param) and isinstance(b, Param) and not (self.disjoint and self.function.signature)
+            objects = [each for each in (a, b) if not isinstance(each, Param)]
+            if len(objects) == 1:
+                return may_be_an_argument(objects[0]) or not self.function.signature
+            return not objects and not (self.disjoint and self.function.signature)
 
         return any(may_be_same(a, b) for a in self.origins.of(first) for b in self.origins.of(second))
 
