@@ -173,15 +173,15 @@ class LaunchRanges:
             self._budget -= 1
             self._depth += 1
             step = self._bounded(value, self._computed(value, scope), scope)
-            if (
-                isinstance(value, Param)
-                and value in self._homes
-                and (loop := self._loops.headed_by(self._homes[value]))
-            ):
+            if isinstance(value, Param) and (loop := self._carrier(value)):
                 step = self._in_step(value, loop, step, scope)
             scope.found[value] = step
             self._depth -= 1
         return scope.found[value]
+
+    def _carrier(self, param: Param) -> Loop | None:
+        """The loop that passes it from trip to trip."""
+        return self._loops.headed_by(self._homes[param]) if param in self._homes else None
 
     def _along(self, source: Block, edge: Edge) -> Scope:
         branch = source.terminator
@@ -282,7 +282,7 @@ class LaunchRanges:
 
     def _of_param(self, param: Param) -> int:
         block = self._homes[param]
-        position, loop = block.params.index(param), self._loops.headed_by(block)
+        position, loop = block.params.index(param), self._carrier(param)
         first = self._joined(loop.entries if loop else self.graph.incoming[block], position)
         if loop is None:
             return first

@@ -28,8 +28,9 @@ def _recount(function: Function, loop: Loop) -> bool:
     (counter, limit), (entry, back) = test.args, (loop.entries[0][1], loop.back_edges[0][1])
     passed = zip(header.params, entry.args, back.args, strict=True)
     start, following = next(values for param, *values in passed if param is counter)
-    is_exact = made_by(following, ops.ADD) and following.args[0] is counter and "nsw" in following.attrs
-    if not (is_exact and made_by(following, ops.ADD) and isinstance(step := following.args[1], Const)):
+    if not (made_by(following, ops.ADD) and "nsw" in following.attrs):
+        return False
+    if following.args[0] is not counter or not isinstance(step := following.args[1], Const):
         return False
     terms, constant = as_sum((limit, 1), (start, -1))
     cancelled = as_sum((start, 1))[0].keys() - terms.keys()

@@ -19,7 +19,7 @@ from ndrange.ir.nodes import conjuncts, made_by
 from ndrange.ir.premises import LIMIT, MOST_STEPS, Premises
 from ndrange.passes.rewrite import rewrite
 
-_SMALL, _NOT_NEGATIVE, _POSITIVE = ((least, LIMIT - 1) for least in (1 - LIMIT, 0, 1))
+_SMALL, _NOT_NEGATIVE, _POSITIVE = (1 - LIMIT, LIMIT - 1), (0, LIMIT - 1), (1, LIMIT - 1)
 _DIVISIONS = (ops.SDIV, ops.SREM, ops.UDIV, ops.UREM)
 _MOST_TURNS = 2
 
@@ -60,26 +60,34 @@ def use_premises(kernel: Function, sub_group_size: int, proved: Collection[int])
             tests = conjuncts(instr.args[0])
             if (left := [test for test in tests if (instr, test) not in passing]) != tests:
                 instr.args[0] = builder.all_of(left)
-        if instr not in turns:
-            return None
-        rest, divisor = instr.args
-        for _ in range(turns[instr]):
-            known[less := builder.emit(ops.SUB, rest, divisor)] = _SMALL
-            # Both tests say the same. In C's `(i + n - 1) % n` the first shows that the edge is at zero.
-            was_added = core_of(divisor) in as_sum((rest, 1))[0]
-            is_short = builder.emit(ops.SLT, *((less, Const(less.type, 0)) if was_added else (rest, divisor)))
-            rest = builder.emit(ops.SELECT, is_short, rest, builder.emit(ops.BOUNDED, less, low=0, high=LIMIT - 1))
-            known[rest] = known.get(instr, _SMALL)
-        return rest
+        return _by_subtracting(builder, instr, turns[instr], known) if instr in turns else None
 
     rewrite(kernel, lower)
+    _bound_parameters(kernel, known)
+    return known
+
+
+def _by_subtracting(builder: Builder, remainder: Instr, turns: int, known: dict[Value, Interval]) -> Value:
+    """Adds the ranges of what it emits to `known`."""
+    rest, divisor = remainder.args
+    for _ in range(turns):
+        less = builder.emit(ops.SUB, rest, divisor)
+        # Both tests say the same. In C's `(i + n - 1) % n` the first shows that the edge is at zero.
+        was_added = core_of(divisor) in as_sum((rest, 1))[0]
+        is_short = builder.emit(ops.SLT, *((less, Const(less.type, 0)) if was_added else (rest, divisor)))
+        rest = builder.emit(ops.SELECT, is_short, rest, builder.emit(ops.BOUNDED, less, low=0, high=LIMIT - 1))
+        known[less], known[rest] = _SMALL, known.get(remainder, _SMALL)
+    return rest
+
+
+def _bound_parameters(kernel: Function, known: dict[Value, Interval]) -> None:
+    """Moves their ranges from `known` into the code, where later passes find them too."""
     ranges = {param: known.pop(param) for param in kernel.params if param in known}
     promises: dict[Value, Instr] = {
         param: make(ops.BOUNDED, param, low=low, high=high) for param, (low, high) in ranges.items()
     }
     kernel.substitute(promises)
     kernel.blocks[0].instrs[:0] = promises.values()
-    return known
 
 
 class _Wishes:
