@@ -114,8 +114,10 @@ class Uniformity:
             return self._uniform
         if op in (ops.LOAD, ops.ATOMIC_LOAD):
             address = self[instr.args[0]]
-            level = max(address.level, GROUP if instr.removable else GANG)
-            return self._equal_in_runs(instr, level, shapes.equal_run(address) if level != VARYING else 0)
+            run = shapes.equal_run(address) if address.level != VARYING else 0
+            # A run whose lanes are all idle loads nothing, so another gang cannot take its value.
+            level = max(address.level, GROUP if instr.removable and run == self.lanes else GANG)
+            return self._equal_in_runs(instr, level, run)
         if op in (ops.CLOCK, FOR_ALL_LANES, FIRST_LANE):
             return self._equal_in_runs(instr, GANG, self.lanes)
         if op is ops.BALLOT:

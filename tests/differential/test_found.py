@@ -1,0 +1,22 @@
+"""Kernels that once went wrong, shrunk from generated ones. Those that concern one back end are among its tests."""
+
+import numpy as np
+
+import ndrange as nd
+
+
+def test_rows_keep_what_they_loaded_over_a_barrier(queue):
+    """The rows that the CPU's last gang lacks must not overwrite what those of the first have saved."""
+    source = """
+        kernel void k(global int *out) {
+            local int tile[27];
+            int x = get_local_id(0), y = get_global_id(1), z = get_local_id(2), me = x + 3 * get_local_id(1) + 9 * z;
+            tile[me] = 10 + me;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            int seen = tile[y & 3];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[x + 3 * y + 18 * z] = seen;
+        }"""
+    out = np.zeros((3, 6, 3), np.int32)
+    nd.Program.from_source(source).kernel("k")(out, global_size=(3, 6, 3), local_size=(3, 3, 3), queue=queue)
+    np.testing.assert_array_equal(out, 10 + np.indices(out.shape)[1] % 4)
