@@ -21,7 +21,7 @@ REACH = 1 << 15  # `in` points to the middle of twice this many elements
 PLANES = 24
 LOCAL_SIZES = [
     (1,), (7,), (16,), (32,), (33,), (64,), (96,), (100,), (128,), (4, 4), (8, 8), (16, 8), (32, 2), (5, 3), (10, 6),
-    (1, 48), (24, 2), (4, 4, 4), (8, 2, 3), (3, 3, 3),
+    (1, 48), (24, 2), (4, 4, 4), (8, 2, 3), (3, 3, 3), (3, 5, 3), (6, 7), (4, 13), (12, 5), (2, 3, 7), (8, 9),
 ]  # fmt: skip
 RECORD = np.dtype([("tag", "u1"), ("part", "i2"), ("word", "u4"), ("wide", "u8"), ("pair", "i1", 2)], align=True)
 PRELUDE = """\
@@ -172,7 +172,7 @@ class _Writer:
             return pick.choice(
                 [f"(uint){self.variable()}"] * 3 + [f"{pick.getrandbits(32)}u", f"(uint){self.index(1)[0]}"]
             )
-        x, y, (i, _) = self.value(depth - 1), self.value(depth - 1), self.index()
+        x, y, (i, _) = self.value(depth - 1), self.value(depth - 1), self.index(pick.choice([0, 1, 2, 2]))
         narrow = pick.choice(["uchar", "short", "ulong"])
         return pick.choice([
             f"in[{i}]", f"in[{i}]", f"in[(long){i} + 1]", f"(in - {REACH // 2})[(uint){i} + {REACH // 2}u]",
@@ -335,7 +335,10 @@ class _Writer:
         )
 
     def exchange(self, *_):
-        place = self.random.choice([f"(uint){self.index()[0]} % {self.size}", f"{self.size - 1} - t", "0"])
+        index, low_bits = self.index(self.random.randrange(3))[0], 3 * (self.size > 3)
+        place = self.random.choice(
+            [f"(uint){index} % {self.size}", f"{index} & {low_bits}", f"{self.size - 1} - t", "0"]
+        )
         return f"tile[t] = {self.value()}; BARRIER {self.random.choice('abc')} += tile[{place}]; BARRIER"
 
     def local_atomic(self, *_):
