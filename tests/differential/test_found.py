@@ -10,12 +10,12 @@ def test_rows_keep_what_they_loaded_over_a_barrier(queue):
     source = """
         kernel void k(global int *out) {
             local int tile[27];
-            int x = get_local_id(0), y = get_global_id(1), z = get_local_id(2), me = x + 3 * get_local_id(1) + 9 * z;
+            int x = get_local_id(0), y = get_local_id(1), z = get_local_id(2), me = x + 3 * y + 9 * z;
             tile[me] = 10 + me;
             barrier(CLK_LOCAL_MEM_FENCE);
-            int seen = tile[y & 3];
+            int seen = tile[get_global_id(1) & 3];
             barrier(CLK_LOCAL_MEM_FENCE);
-            out[x + 3 * y + 18 * z] = seen;
+            out[x + get_global_size(0) * (get_global_id(1) + get_global_size(1) * z)] = seen;
         }"""
     out = np.zeros((3, 6, 3), np.int32)
     nd.Program.from_source(source).kernel("k")(out, global_size=(3, 6, 3), local_size=(3, 3, 3), queue=queue)
