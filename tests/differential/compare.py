@@ -39,7 +39,7 @@ def compare(program, configuration, expected):
         actual = _results(program, program.run_in_python)
     else:
         device, *choices = configuration.split("+")
-        with _configured(device, choices) as queue:
+        with configured(device, choices) as queue:
             run = program.launcher(queue)
             for _ in range(LAUNCHES_TO_WARM * ("warm" in choices)):
                 with contextlib.suppress(nd.KernelError):
@@ -67,7 +67,7 @@ def _results(program, run):
 
 
 @contextlib.contextmanager
-def _configured(device, choices):
+def configured(device, choices):
     with (
         nd.Queue(device, sanitize="all" if "sanitizers" in choices else None) as queue,
         contextlib.ExitStack() as stack,

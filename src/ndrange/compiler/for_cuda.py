@@ -16,6 +16,7 @@ from ndrange.ir.graph import Graph
 from ndrange.passes.leave_together import leave_together
 from ndrange.passes.lower_reports import insert_polls, lower_checks
 from ndrange.passes.place_private import private_bytes
+from ndrange.passes.rejoin_lanes import rejoin_lanes
 from ndrange.passes.simplify import simplify
 from ndrange.passes.use_ranges import narrow_counters
 
@@ -37,6 +38,7 @@ def kernel_text(lowered: Lowered, facts: Facts) -> tuple[str, Compiled]:
     # A loop wants registers for its loads more than it wants many groups at once.
     resident = facts.groups_per_unit or int(bool(Loops(Graph(kernel)).all))
     agree = not lowered.callees and barriers_agree(kernel)
+    rejoin_lanes(kernel)
     for function in functions:
         for_gpu.overlap_loads(function, facts)
         has_room = local_bytes + 16 <= _MOST_STATIC_LOCAL_BYTES

@@ -216,7 +216,13 @@ SHUFFLE = _op(
     doc="The value of the lane given, modulo the size; some value if that lane takes no part.",
 )
 BALLOT = _op("ballot", "i64 i1 -> i64", converges=True, doc="A bit for each lane that takes part and passes true.")
-ACTIVE_MASK = _op("active_mask", "-> i64", converges=True, doc="The lanes that are here together.")
+ACTIVE_MASK = _op(
+    "active_mask",
+    "-> i64",
+    "rejoins?",
+    converges=True,
+    doc="The lanes that are here together. If it `rejoins`, they include those that lag on the same path.",
+)
 
 CHECK = _op(
     "check",

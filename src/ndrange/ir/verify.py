@@ -227,7 +227,7 @@ def _one_of(choices: Sequence[object]) -> Callable[[Any], bool]:
 
 
 _ATTRIBUTES: dict[str, Callable[[Any], bool]] = {
-    **dict.fromkeys(("nsw", "contract", "fast", "fits", "volatile"), _instance_of(bool)),
+    **dict.fromkeys(("nsw", "contract", "fast", "fits", "volatile", "rejoins"), _instance_of(bool)),
     **dict.fromkeys(("name", "text", "constraints", "message", "format", "callee"), _instance_of(str)),
     **dict.fromkeys(("low", "high"), _instance_of(int)),
     **dict.fromkeys(("size", "index", "unroll"), _is_count),

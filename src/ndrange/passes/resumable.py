@@ -13,6 +13,7 @@ from ndrange.analysis.paths import live_across
 from ndrange.ir import I32, I64, POINTER, Block, Builder, Const, Function, Instr, Param, Undef, Value, abi, make, ops
 from ndrange.passes.promote import demote_values
 from ndrange.passes.reinterpret import from_word, to_word
+from ndrange.passes.rejoin_lanes import rejoin_lanes
 from ndrange.passes.rewrite import rewrite
 
 _WAITS = {
@@ -59,6 +60,7 @@ def make_resumable(kernel: Function, item: Param, yields: set[Instr]) -> tuple[i
             return Undef(instr.type)
         return from_word(builder, builder.emit(ops.LOAD, field(builder, "result"), type=I64, align=8), instr.type)
 
+    rejoin_lanes(kernel)
     rewrite(kernel, lower)
     entry = Builder(kernel, Block([frame, item]))
     entry.block.instrs = _take(kernel, lambda instr: instr.op.pure and not instr.args)

@@ -232,7 +232,7 @@ def get_sub_group_lt_mask() -> Ballot:
 
 
 def _active() -> Any:
-    return op("active_mask", dtype=np.uint64)
+    return op("active_mask", dtype=np.uint64, rejoins=True)
 
 
 def _lanes_between(first: Any, end: Any) -> Ballot:

@@ -29,7 +29,7 @@ def emit_named(
     values = [value for operand in operands for value in operand.values]
     if name.startswith("op."):
         pairs = (word.partition("=") for word in rest)
-        attributes = {key: int(text) if text.isdecimal() else text for key, _, text in pairs}
+        attributes = {key: int(text) if text.isdecimal() else text or True for key, _, text in pairs}
         instr = builder.emit(ops.OPS[name[3:]], *values, type=result[0] if result else VOID, **attributes)
         return [instr] if result else []
     if "." in name:

@@ -54,15 +54,16 @@ __ND_DEVICE void __threadfence() { __nd<void>("op.fence order=seq_cst scope=devi
 __ND_DEVICE void __threadfence_system() { __nd<void>("op.fence order=seq_cst scope=system"); }
 
 __ND_DEVICE __ndrange::lanes __activemask() { return __nd<__ndrange::u64>("op.active_mask"); }
+__ND_DEVICE __ndrange::lanes __nd_path_mask() { return __nd<__ndrange::u64>("op.active_mask rejoins"); }
 __ND_DEVICE __ndrange::lanes __ballot_sync(__ndrange::lanes mask, int vote) {
     return __nd<__ndrange::u64>("op.ballot", __ndrange::u64(mask), vote != 0);
 }
 __ND_DEVICE int __any_sync(__ndrange::lanes mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 __ND_DEVICE int __all_sync(__ndrange::lanes mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
 __ND_DEVICE int __uni_sync(__ndrange::lanes mask, int vote) { return __all_sync(mask, vote) | !__any_sync(mask, vote); }
-__ND_DEVICE __ndrange::lanes __ballot(int vote) { return __ballot_sync(__activemask(), vote); }
-__ND_DEVICE int __any(int vote) { return __any_sync(__activemask(), vote); }
-__ND_DEVICE int __all(int vote) { return __all_sync(__activemask(), vote); }
+__ND_DEVICE __ndrange::lanes __ballot(int vote) { return __ballot_sync(__nd_path_mask(), vote); }
+__ND_DEVICE int __any(int vote) { return __any_sync(__nd_path_mask(), vote); }
+__ND_DEVICE int __all(int vote) { return __all_sync(__nd_path_mask(), vote); }
 
 // The hardware reads five bits of `lane`. The forms without a mask are those of HIP and of CUDA 8.
 #define __ND_SHUFFLE(name, function)                                                                                   \
@@ -72,7 +73,7 @@ __ND_DEVICE int __all(int vote) { return __all_sync(__activemask(), vote); }
         });                                                                                                            \
     }                                                                                                                  \
     template <class _T> __ND_DEVICE _T name(_T value, int lane, int width = warpSize) {                                \
-        return name##_sync(__activemask(), value, lane, width);                                                        \
+        return name##_sync(__nd_path_mask(), value, lane, width);                                                      \
     }
 __ND_SHUFFLE(__shfl, shuffle)
 __ND_SHUFFLE(__shfl_up, shuffle_up)
