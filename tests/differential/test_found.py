@@ -1,6 +1,7 @@
 """Kernels that once went wrong, shrunk from generated ones. Those that concern one back end are among its tests."""
 
 import numpy as np
+import pytest
 
 import ndrange as nd
 
@@ -20,3 +21,16 @@ def test_rows_keep_what_they_loaded_over_a_barrier(queue):
     out = np.zeros((3, 6, 3), np.int32)
     nd.Program.from_source(source).kernel("k")(out, global_size=(3, 6, 3), local_size=(3, 3, 3), queue=queue)
     np.testing.assert_array_equal(out, 10 + np.indices(out.shape)[1] % 4)
+
+
+@nd.kernel
+def remainders(out, factor):
+    out[nd.global_id(0)] = (nd.global_id(0) + nd.local_id(0)) * factor % 7
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32])
+@pytest.mark.parametrize(("size", "factor"), [(17, 1), (33, 1), (33, 2**40)])
+def test_a_lone_last_item_stores_no_more_than_its_element(queue, dtype, size, factor):
+    room = np.full(size + 8, 99, dtype)
+    remainders(room[:size], factor, global_size=size, local_size=size, queue=queue)
+    assert room.tolist() == [2 * i * factor % 7 for i in range(size)] + [99] * 8

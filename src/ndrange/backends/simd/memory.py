@@ -178,7 +178,19 @@ class _Access:
             w.store(placed, window, self.align)
             return
         wanted = self._placed(active, length, places) if active else integers([at in source for at in range(length)], 1)
+        if self.machine.avx512 and self.element in ("i8", "i16", "i32") and length * self.size <= 64:
+            placed, wanted = self._opaque(placed, wanted)
         w.call("void", f"llvm.masked.store.{suffix(placed.type)}.p0", placed, aligned(window, self.align), wanted)
+
+    def _opaque(self, value: Operand, wanted: Operand) -> tuple[Operand, Operand]:
+        """In a whole register that LLVM cannot see into. Were the value a truncation and the mask one constant lane,
+        LLVM 22 would store that lane at its old width. See `test_a_lone_last_item_stores_no_more_than_its_element`.
+        """
+        w, length = self.writer, max(_maskable(value.lanes), 16 // self.size)
+        if length > value.lanes:
+            padded = [min(at, value.lanes) for at in range(length)]
+            value, wanted = w.shuffle(value, padded), w.shuffle(wanted, padded)
+        return w.pure(value.type, f'call {value.type} asm "", "=v,0"({value}) nounwind memory(none)'), wanted
 
     def _placed(self, active: Operand, length: int, places: list[int]) -> Operand:
         """A mask over the window's elements, from one over the lanes."""
