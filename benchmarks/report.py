@@ -25,6 +25,8 @@ from typing import Any
 import parts
 import tables
 
+from ndrange.runtime.launcher.prebuild import build as build_launcher
+
 ROOT = Path(__file__).resolve().parents[1]
 TIMES, PAGE, CHART = ROOT / "build" / "benchmarks", ROOT / "docs" / "performance.md", ROOT / "docs" / "speed.svg"
 
@@ -100,6 +102,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> str | None:
     options, failed = parse_options(), []
+    build_launcher()  # With an empty cache, the first kernels would be timed without it.
     for part in options.parts or PARTS.get(options.device, ()):
         try:
             run_part(options.device, part)
