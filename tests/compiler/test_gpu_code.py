@@ -82,3 +82,16 @@ def test_a_halo_is_loaded_before_its_branches(queue):
     values, out = np.arange(32, dtype=np.int32) ** 2, np.zeros(32, np.int32)
     kernel(HALO)(values, out, global_size=32, local_size=8, queue=queue)
     np.testing.assert_array_equal(out, np.convolve(values, [1, 0, 1], "same"))
+
+
+NEGATED = "kernel void k(global const long *in, global int *out) { out[0] = (-(int)(in[0] * in[1] >> 9) >> 1) + 94; }"
+
+
+def test_a_negation_is_shifted_as_it_stands(queue):
+    out = np.zeros(1, np.int32)
+    kernel(NEGATED)(np.int64([7, 512]), out, global_size=1, queue=queue)
+    assert out[0] == 90
+
+
+def test_ptx_has_no_negation_to_fold_into_a_shift():
+    assert re.search(r"not\.b32.*\n\s*shr\.s32", ptx(NEGATED))

@@ -244,7 +244,7 @@ class _Writer:
         ]
         if dtype in FLOATS:
             makers += [
-                lambda: f"abs({operand()} * {operand()})",
+                lambda: f"np.maximum({operand()} * {operand()}, np.{dtype}(-1e30))",  # keeps it from fusing
                 lambda: f"({operand()} / (abs({operand()}) + 0.3))",
                 lambda: f"np.{self.chance.choice(('sqrt', 'floor', 'rint'))}({operand()})",
             ]

@@ -13,6 +13,7 @@ A target's `processor` is `cpu` or `gpu`; or empty, for code that takes any laun
 | `repeats_loads` | may load again after a barrier, in place of keeping the value |
 | `splits_joins` | may send all items the way of the first, between a conditional barrier and the next |
 | `no_wrap` | takes SPIR-V 1.4, where arithmetic can promise not to wrap |
+| `early_shifts` | may shift a value before it negates it, and takes PTX |
 | `memory_model`, `membar` | takes OpenCL C 2.0's atomics, or PTX's fences |
 """
 

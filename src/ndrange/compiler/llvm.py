@@ -7,7 +7,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from ndrange.backends.llvm.ptx import cut_before_storing
+from ndrange.backends.llvm.ptx import mend
 from ndrange.compiler.artifacts import Target
 from ndrange.errors import InternalError
 
@@ -66,5 +66,5 @@ def build(text: str, target: Target, *, assembly: bool = False, quick: bool = Fa
         llvm.newpassmanagers.NewPassManager._dispose(manager)
         manager.detach()
         if target.kind == "cuda":
-            return cut_before_storing(machine.emit_assembly(module)).encode()
+            return mend(machine.emit_assembly(module)).encode()
         return str(machine.emit_assembly(module)).encode() if assembly else bytes(machine.emit_object(module))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from ndrange.backends.entry import Entry, is_dynamic, scaled_index, words_of
 from ndrange.backends.opencl_c.expressions import expression, literal, qualifier, signed_name, type_name
-from ndrange.ir import I64, INT, VOID, Const, Edge, Instr, Type, Undef, Value, Variable, ops
+from ndrange.ir import I32, I64, INT, VOID, Const, Edge, Instr, Type, Undef, Value, Variable, ops
 from ndrange.ir.graph import reverse_postorder
 
 _FENCES = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
@@ -67,6 +67,8 @@ class KernelWriter:
             yield f"*{self._typed(instr, instr.args[1].type)} = {args[1]};"
         elif "order" in instr.attrs:
             yield from self._atomic(instr, args)
+        elif "early_shifts" in self.features and op is ops.ASHR and instr.type is I32:
+            yield f'__asm__("bfe.s32 %0, %1, %2, 32;" : "=r"({self.names[instr]}) : "r"({args[0]}), "r"({args[1]} % 32));'
         else:
             yield f"{self.names[instr]} = {self._value(instr, args)};"
 
