@@ -68,7 +68,8 @@ class KernelWriter:
         elif "order" in instr.attrs:
             yield from self._atomic(instr, args)
         elif "early_shifts" in self.features and op is ops.ASHR and instr.type is I32:
-            yield f'__asm__("bfe.s32 %0, %1, %2, 32;" : "=r"({self.names[instr]}) : "r"({args[0]}), "r"({args[1]} % 32));'
+            operands = f'"=r"({self.names[instr]}) : "r"({args[0]}), "r"({args[1]} % 32)'
+            yield f'__asm__("bfe.s32 %0, %1, %2, 32;" : {operands});'
         else:
             yield f"{self.names[instr]} = {self._value(instr, args)};"
 
