@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ndrange.compiler.forks import new_lock
 from ndrange.errors import DeviceError
 from ndrange.runtime import device as runtime
 from ndrange.runtime.event import Event as QueueEvent
@@ -87,7 +88,7 @@ class Context:
         self.default = self.latest = Stream(self, default_queue(device.nd))
         self.active: weakref.WeakSet[Stream] = weakref.WeakSet()
         self.streams: weakref.WeakSet[Stream] = weakref.WeakSet()
-        self.lock = threading.RLock()
+        self.lock = new_lock()
 
     def renew(self) -> None:
         self.default.queue = default_queue(self.nd)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import bisect
-import threading
 from collections import deque
 from dataclasses import dataclass
 from typing import Literal
 
+from ndrange.compiler.forks import new_lock
 from ndrange.runtime.array import Array
 from ndrange.runtime.layers.sites import CallSite
 
@@ -35,7 +35,7 @@ class Addresses:
         self.freed: deque[Block] = deque(maxlen=REMEMBERED_FREES)  # kept only for findings
         self.arguments: dict[int, Array] = {}  # what launches have passed for an address
         self._starts: list[int] = []
-        self._lock = threading.Lock()
+        self._lock = new_lock()
 
     def add(self, array: Array, origin: Origin, allocated: CallSite | None = None) -> Block:
         block = Block(array, array.ptr, array.ptr + array.nbytes, origin, allocated)

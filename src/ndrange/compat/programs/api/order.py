@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ndrange.compat.programs.api.calls import Code, Failure
+from ndrange.compiler.forks import new_lock
 from ndrange.runtime.context import Context
 from ndrange.runtime.event import Event
 from ndrange.runtime.queue import Queue
@@ -101,7 +102,7 @@ class Streams:
         self._all = [self.legacy]
         self._retired: list[tuple[Stream, Event]] = []
         self._of_threads: dict[int, Stream] = {}
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         if not is_per_thread:
             handles[0] = self.legacy
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import threading
 from dataclasses import replace
 
 import numpy as np
 
 from ndrange.compat.programs.api.addresses import Addresses, Block
 from ndrange.compat.programs.api.calls import Code, require
+from ndrange.compiler.forks import new_lock
 from ndrange.runtime.context import Context
 from ndrange.runtime.layout import HostArray, view_memory
 from ndrange.runtime.program import Program
@@ -27,7 +27,7 @@ class Symbols:
         self._names: dict[int, tuple[Program, str]] = {}
         self._blocks: dict[int, Block] = {}
         self.managed: dict[int, HostArray] = {}  # what both sides last agreed on
-        self._lock = threading.Lock()
+        self._lock = new_lock()
 
     @functools.cached_property
     def _queue(self) -> Queue:
