@@ -118,3 +118,22 @@ def test_a_load_does_not_pass_a_store_that_waits_for_its_neighbour(queue):
     }"""
     launch(queue, source, np.zeros(4 * ITEMS, np.float32), out := np.zeros(ITEMS, np.int32))
     assert out.view(np.float32).tolist() == [7] * ITEMS
+
+
+RESHAPED = """kernel void k(global const int *in, global int *out, global int *last, int n, int trips) {
+  int i = get_global_id(0), y = i / n, x = i - y * n, at, total = 0;
+  for (int k = 0; k < trips; k++) last[i] = total += in[y * n + (x + n + k - 1) % n];
+  if (x == 0) { at = i + n - 1; total += in[i]; } else if (x == n - 1) { at = y * n; total -= in[i]; } else return;
+  out[at] = total;
+}"""
+
+
+@pytest.mark.parametrize("trips", [0, 1, 3])
+def test_code_as_an_optimiser_leaves_it(queue, trips):
+    grid = np.arange(ITEMS, dtype=np.int32).reshape(3, -1) ** 2
+    out, last = np.zeros_like(grid), np.full_like(grid, -1)
+    launch(queue, RESHAPED, grid, out, last, grid.shape[1], trips)
+    totals = sum((np.roll(grid, 1 - k, axis=1) for k in range(trips)), np.zeros_like(grid))
+    np.testing.assert_array_equal(last, totals if trips else -1)
+    np.testing.assert_array_equal(out[:, [-1, 0]], totals[:, [0, -1]] + grid[:, [0, -1]] * [1, -1])
+    assert not out[:, 1:-1].any()

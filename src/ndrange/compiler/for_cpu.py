@@ -22,6 +22,7 @@ from ndrange.passes.lower_reports import RECORD_FAULT, insert_polls, lower_check
 from ndrange.passes.place_private import private_bytes
 from ndrange.passes.resumable import make_resumable
 from ndrange.passes.simplify import simplify
+from ndrange.passes.split_joins import split_joins
 
 _ENTRY = "ndrange_kernel"
 _CYCLES_PER_NANOSECOND = 3
@@ -51,6 +52,7 @@ def kernel_text(lowered: Lowered, facts: Facts, machine: Machine) -> tuple[str, 
         lower_context(function)
     if lowered.callees:
         return _state_machines(lowered, facts, machine, Note(lowered.callees[0].location, "this function is recursive"))
+    split_joins(lowered.kernel)
     layout = choose_layout(lowered.kernel, facts, machine)
     return (
         _gangs(lowered, layout, facts, machine)

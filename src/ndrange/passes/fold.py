@@ -93,6 +93,19 @@ def _subtraction(instr: Instr, emit: Emit) -> Value | None:
     return None
 
 
+@_rule(ops.SUB)
+def _remainder_by_hand(instr: Instr, emit: Emit) -> Value | None:
+    """People and LLVM write `i - i / n * n`. Only a remainder is known to lie below `n`.
+
+    They differ if `n` is zero, which every language forbids or tests for first.
+    """
+    whole, product = instr.args
+    for quotient, divisor in (product.args, product.args[::-1]) if made_by(product, ops.MUL) else ():
+        if made_by(quotient, ops.SDIV, ops.UDIV) and quotient.args == [whole, divisor]:
+            return emit(ops.SREM if quotient.op is ops.SDIV else ops.UREM, whole, divisor)
+    return None
+
+
 @_rule(ops.ADD, ops.MUL, ops.AND, ops.OR, ops.XOR)
 def _gather_constants(instr: Instr, emit: Emit) -> Value | None:
     inner, second = instr.args

@@ -54,6 +54,7 @@ class _Hoister:
         ):
             return False
         guard, sure = self._first_trip()
+        sure = [each for instr in sure for each in (*self._reads_for(instr, sure), instr)]
         fixed = (i for i in sure if i.op is ops.LOAD and self.loop.is_fixed(i.args[0]))
         loads = [load for load in fixed if not self._is_disturbed(load, WRITERS)]
         if not loads:
@@ -62,6 +63,17 @@ class _Hoister:
         loads = list({(load.args[0], load.type): load for load in loads}.values())
         self._hoist(guard, checks, loads, [load for load in loads if self._can_store_late(load, sure, checks)])
         return True
+
+    def _reads_for(self, store: Instr, sure: list[Instr]) -> list[Instr]:
+        """A load to stand for a fixed place that the loop only writes, so that this too is stored once."""
+        if store.op is not ops.STORE or not self.loop.is_fixed(store.args[0]):
+            return []
+        load = make(ops.LOAD, store.args[0], type=store.args[1].type, location=store.location, **store.attrs)
+        is_read = any(instr.op is ops.LOAD and self._is_same_place(instr, load) for instr in self.instrs)
+        if is_read or not self._can_store_late(load, sure, []):
+            return []
+        self.inside.add(load)
+        return [load]
 
     def _first_trip(self) -> tuple[tuple[Value, bool], list[Instr]]:
         """What the first trip surely runs, if the header's test comes out as given."""

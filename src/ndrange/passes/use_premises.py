@@ -71,13 +71,23 @@ def _by_subtracting(builder: Builder, remainder: Instr, turns: int, known: dict[
     """Adds the ranges of what it emits to `known`."""
     rest, divisor = remainder.args
     for _ in range(turns):
-        less = builder.emit(ops.SUB, rest, divisor)
+        before = _before_adding(builder, rest, divisor)
+        less = builder.emit(ops.SUB, rest, divisor) if before is None else before
         # Both tests say the same. In C's `(i + n - 1) % n` the first shows that the edge is at zero.
-        was_added = core_of(divisor) in as_sum((rest, 1))[0]
+        was_added = before is not None or core_of(divisor) in as_sum((rest, 1))[0]
         is_short = builder.emit(ops.SLT, *((less, Const(less.type, 0)) if was_added else (rest, divisor)))
         rest = builder.emit(ops.SELECT, is_short, rest, builder.emit(ops.BOUNDED, less, low=0, high=LIMIT - 1))
         known[less], known[rest] = _SMALL, known.get(remainder, _SMALL)
     return rest
+
+
+def _before_adding(builder: Builder, total: Value, term: Value) -> Value | None:
+    """`i + k` for `i + term + k`, as an optimiser orders it."""
+    if made_by(total, ops.ADD) and made_by(inner := total.args[0], ops.ADD) and term in inner.args:
+        return builder.emit(ops.ADD, inner.args[inner.args[0] is term], total.args[1])
+    if made_by(total, ops.ADD) and term in total.args:
+        return builder.emit(ops.SUB, total, term)
+    return None
 
 
 def _bound_parameters(kernel: Function, known: dict[Value, Interval]) -> None:
