@@ -34,3 +34,15 @@ def test_a_lone_last_item_stores_no_more_than_its_element(queue, dtype, size, fa
     room = np.full(size + 8, 99, dtype)
     remainders(room[:size], factor, global_size=size, local_size=size, queue=queue)
     assert room.tolist() == [2 * i * factor % 7 for i in range(size)] + [99] * 8
+
+
+def test_items_differ_on_a_loop_round_one_that_they_agree_on(queue):
+    source = """kernel void k(global uint *out, global const uint *in, int n) {
+      uint me = get_global_id(0), trip = 0, total = 0;
+      do for (int k = 0; k != n; k++) total = total * 3 + in[me + k]; while (++trip < me % 4);
+      out[me] = total;
+    }"""
+    out, values = np.zeros(96, np.uint32), np.arange(99, dtype=np.uint32)
+    nd.Program.from_source(source).kernel("k")(out, values, 3, global_size=96, local_size=96, queue=queue)
+    terms = [[me, me + 1, me + 2] * max(me % 4, 1) for me in range(96)]
+    assert out.tolist() == [np.polyval(each, 3) for each in terms]

@@ -12,6 +12,7 @@ A target's `processor` is `cpu` or `gpu`; or empty, for code that takes any laun
 | `lanes_N` | runs sub-groups of N in step, with shuffles and ballots |
 | `repeats_loads` | may load again after a barrier, in place of keeping the value |
 | `splits_joins` | may send all items the way of the first, between a conditional barrier and the next |
+| `steps_loops` | may run an inner loop for all items in step, though they differ on the loop round it |
 | `no_wrap` | takes SPIR-V 1.4, where arithmetic can promise not to wrap |
 | `early_shifts` | may shift a value before it negates it, and takes PTX |
 | `memory_model`, `membar` | takes OpenCL C 2.0's atomics, or PTX's fences |
@@ -43,6 +44,7 @@ from ndrange.passes.place_private import private_bytes
 from ndrange.passes.remove_halves import remove_halves
 from ndrange.passes.rewrite import rewrite
 from ndrange.passes.simplify import simplify
+from ndrange.passes.vary_loops import vary_inner_loops
 from ndrange.passes.widen_addresses import widen_addresses
 
 _TILE_ITEMS, _GPU_ROW = 256, 32
@@ -83,6 +85,8 @@ def kernel_entry(lowered: Lowered, parameters: list[Type], facts: Facts, target:
     _legalize(kernel, target)
     if "repeats_loads" in features:
         pin_loads(kernel)
+    if "steps_loops" in features:
+        vary_inner_loops(kernel)
     arguments = _arguments(kernel, parameters, features)
     if "buffers" in features:
         arguments = _with_offsets(kernel, arguments, abi.align_up(lowered.block_bytes, 8))

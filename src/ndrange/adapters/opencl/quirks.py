@@ -22,6 +22,7 @@ QUIRKS = [
     Quirk(r"Portable.*", "", "sub_groups", "7.1 builds sub-group functions on barriers, which all items must reach"),
     Quirk(r"Portable.*", "repeats_loads", "", "7.1 saves no loaded value over a barrier, but loads it again"),
     Quirk(r"Portable.*", "splits_joins", "", "7.1 loses branches that join after a conditional barrier"),
+    Quirk(r"Portable.*", "steps_loops", "", "7.1 adds barriers to inner loops, and then mixes up the items' values"),
     Quirk(r"NVIDIA.*", "membar", "", "OpenCL C 1.2 has no fence beyond the group, but the driver takes PTX's"),
     Quirk(r"NVIDIA.*", "early_shifts", "", "580 may compute `(-x >> k) + c` as `c - (x >> k)`, but not with `bfe`"),
     Quirk(r"NVIDIA.*", "fixed_nulls", "", "580 refuses a launch once an argument has been both null and SVM"),
