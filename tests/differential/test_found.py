@@ -39,6 +39,7 @@ def test_a_lone_last_item_stores_no_more_than_its_element(queue, dtype, size, fa
 def test_items_differ_on_a_loop_round_one_that_they_agree_on(queue):
     source = """kernel void k(global uint *out, global const uint *in, int n) {
       uint me = get_global_id(0), trip = 0, total = 0;
+      barrier(CLK_LOCAL_MEM_FENCE);
       do for (int k = 0; k != n; k++) total = total * 3 + in[me + k]; while (++trip < me % 4);
       out[me] = total;
     }"""
