@@ -163,11 +163,16 @@ class Estimate:
 
 
 def _is_map(loop: Loop, strides: Strides) -> bool:
-    """Whether LLVM can vectorize an item's trips: they carry only counters, and read no neighbour of their writes."""
+    """Whether LLVM can vectorize an item's trips: they carry only counters, move along rows, and read no neighbour
+    of their writes.
+    """
     instrs = [node for node in loop.nodes if isinstance(node, Instr)]
     if len(instrs) + 1 != len(loop.nodes) or not all(instr.op.pure or instr.op in _PLAIN for instr in instrs):
         return False
     pointers = {op: {instr.args[0] for instr in instrs if instr.op is op} for op in _PLAIN}
+    accesses = (instr for instr in instrs if instr.op in _PLAIN)
+    if any(strides.of(access.args[0]) not in (0, accessed_type(access).size) for access in accesses):
+        return False
     written = set(map(base_of, pointers[ops.STORE]))
     carried = any(base_of(pointer) in written for pointer in pointers[ops.LOAD] - pointers[ops.STORE])
     return not carried and all(strides.of(param) is not None for param in loop.params)
