@@ -47,3 +47,35 @@ def test_items_differ_on_a_loop_round_one_that_they_agree_on(queue):
     nd.Program.from_source(source).kernel("k")(out, values, 3, global_size=96, local_size=96, queue=queue)
     terms = [[me, me + 1, me + 2] * max(me % 4, 1) for me in range(96)]
     assert out.tolist() == [np.polyval(each, 3) for each in terms]
+
+
+def test_items_keep_their_own_field_of_a_struct_round_a_loop_with_a_barrier(queue):
+    source = """typedef struct { uchar tag; short part; uint word; ulong wide; char pair[2]; } Record;
+    kernel void k(global uint *out, global const uint *in, global Record *records, int trips, int n, Record given) {
+      int t = get_local_id(0);
+      uint a = t;
+      Record r = given;
+      for (int trip = 0; trip < trips; trip++) {
+        for (int k = 0; k < n; k++) r.wide = (uint)r.wide * 3 + in[k + t];
+        barrier(CLK_LOCAL_MEM_FENCE);
+      }
+      switch (in[t] & 3) {
+        case 0: case 1: a ^= 7 / (records[t].word | 1); break;
+        case 3: records[t] = r; atomic_max(out + 96, r.pair[t & 1]);
+      }
+      out[t] = a ^ r.wide;
+    }"""
+    kernel, out = nd.Program.from_source(source).kernel("k"), np.zeros(97, np.uint32)
+    records = np.zeros(96, kernel.signature.arguments[2].dtype)
+    kernel(
+        out,
+        np.arange(99, dtype=np.uint32),
+        records,
+        2,
+        3,
+        records[0].copy(),
+        global_size=96,
+        local_size=96,
+        queue=queue,
+    )
+    assert out[:96].tolist() == [t ^ 7 * (t % 4 < 2) ^ np.polyval([t, t + 1, t + 2] * 2, 3) for t in range(96)]

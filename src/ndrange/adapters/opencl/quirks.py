@@ -20,7 +20,7 @@ QUIRKS = [
     Quirk(r"Intel.*:cpu", "fragile_lanes", "", "2026.2 aborts at a ballot in a kernel that it failed to vectorize"),
     Quirk(r"Intel.*:cpu", "", "lanes_64", "2026.2 aborts at a ballot of 64 lanes"),
     Quirk(r"Portable.*", "", "sub_groups", "7.1 builds sub-group functions on barriers, which all items must reach"),
-    Quirk(r"Portable.*", "repeats_loads", "", "7.1 saves no loaded value over a barrier, but loads it again"),
+    Quirk(r"Portable.*", "repeats_loads", "", "7.1 loads again after a barrier, and may share a struct's field"),
     Quirk(r"Portable.*", "splits_joins", "", "7.1 loses branches that join after a conditional barrier"),
     Quirk(r"Portable.*", "steps_loops", "", "7.1 adds barriers to inner loops, and then mixes up the items' values"),
     Quirk(r"NVIDIA.*", "membar", "", "OpenCL C 1.2 has no fence beyond the group, but the driver takes PTX's"),
