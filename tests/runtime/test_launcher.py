@@ -173,6 +173,7 @@ def test_an_empty_cache_gets_the_launcher_from_another_process(run_script, tmp_p
         x = np.zeros(1)
         for _ in range(3):
             increment(x, global_size=1)
+        sys.modules["ndrange.runtime.launcher.prebuild"].SECONDS_AT_EXIT = None  # however busy the machine is
         print(x[0], "ndrange.runtime.launcher.native" in sys.modules)
     """
     outputs = [run_script(source, NDRANGE_CACHE_DIR=str(tmp_path / "cache")).stdout for _ in range(2)]
