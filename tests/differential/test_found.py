@@ -79,3 +79,20 @@ def test_items_keep_their_own_field_of_a_struct_round_a_loop_with_a_barrier(queu
         queue=queue,
     )
     assert out[:96].tolist() == [t ^ 7 * (t % 4 < 2) ^ np.polyval([t, t + 1, t + 2] * 2, 3) for t in range(96)]
+
+
+@pytest.mark.parametrize("size", [(1, 48), (1, 1), (1, 3, 5)])
+def test_each_item_of_a_column_runs_once(queue, size):
+    source = """kernel void k(global int *out, int n) {
+      int me = get_global_id(1) + get_global_size(1) * get_global_id(2);
+      barrier(CLK_GLOBAL_MEM_FENCE);
+      if (n > get_global_id(0)) {
+        if (out[me] == 99) return;
+        out[me] += 11;
+      } else for (int k = 0; k != n; k++) out[me] = out[me] * 3 + k;
+      barrier(CLK_GLOBAL_MEM_FENCE);
+      out[me] += 100;
+    }"""
+    out = np.zeros(np.prod(size), np.int32)
+    nd.Program.from_source(source).kernel("k")(out, 49, global_size=size, local_size=size, queue=queue)
+    np.testing.assert_array_equal(out, 111)

@@ -12,6 +12,7 @@ A target's `processor` is `cpu` or `gpu`; or empty, for code that takes any laun
 | `lanes_N` | runs sub-groups of N in step, with shuffles and ballots |
 | `repeats_loads` | may load again after a barrier, in place of keeping the value |
 | `splits_joins` | may send all items the way of the first, between a conditional barrier and the next |
+| `repeats_first` | may run the first item twice in a group that is one item wide |
 | `steps_loops` | may run an inner loop for all items in step, though they differ on the loop round it |
 | `no_wrap` | takes SPIR-V 1.4, where arithmetic can promise not to wrap |
 | `early_shifts` | may shift a value before it negates it, and takes PTX |
@@ -72,7 +73,9 @@ def kernel_entry(lowered: Lowered, parameters: list[Type], facts: Facts, target:
     is_fixed = bool(facts.local_size or target.processor or spins)
     tile = facts.local_size or _free_tile(facts, target)
     # Where rows are not whole sub-groups, some drivers start a new one with each row.
-    group = (prod(tile), 1, 1) if in_step and tile[0] % facts.sub_group_size else tile
+    is_flat = in_step and tile[0] % facts.sub_group_size
+    is_flat = is_flat or ("repeats_first" in features and facts.local_size is not None and tile[0] == 1)
+    group = (prod(tile), 1, 1) if is_flat else tile
     _lower_positions(lowered, facts, tile, group, overhangs=is_fixed and not facts.local_size)
     if "cooperative" not in features and any(instr.op is ops.PAUSE for instr in kernel.instrs()):
         kernel, workspace = lockstep.pause_at_grid_barriers(lowered, group, facts.sub_group_size, has_lanes)

@@ -17,7 +17,7 @@ DISABLE = "NDRANGE_OPENCL_DISABLE"
 OPTIONAL = ("il", "usm", "svm", "fine_svm", "sub_groups", "generic", "memory_model", "program_variables", "fp16")
 _FOR_THE_COMPILER = frozenset(
     {"fma", "fp64", "generic", "exact_division", "program_variables", "memory_model", "membar", "buffers"}
-    | {"repeats_loads", "splits_joins", "steps_loops", "early_shifts"}
+    | {"repeats_loads", "splits_joins", "repeats_first", "steps_loops", "early_shifts"}
 )
 _LANE_EXTENSIONS = {"cl_intel_required_subgroup_size", "cl_khr_subgroup_ballot", "cl_khr_subgroup_shuffle"}
 

@@ -23,6 +23,7 @@ QUIRKS = [
     Quirk(r"Portable.*", "repeats_loads", "", "7.1 loads again after a barrier, and may share a struct's field"),
     Quirk(r"Portable.*", "splits_joins", "", "7.1 loses branches that join after a conditional barrier"),
     Quirk(r"Portable.*", "steps_loops", "", "7.1 adds barriers to inner loops, and then mixes up the items' values"),
+    Quirk(r"Portable.*", "repeats_first", "", "7.1 runs the first item twice before a conditional barrier"),
     Quirk(r"NVIDIA.*", "membar", "", "OpenCL C 1.2 has no fence beyond the group, but the driver takes PTX's"),
     Quirk(r"NVIDIA.*", "early_shifts", "", "580 may compute `(-x >> k) + c` as `c - (x >> k)`, but not with `bfe`"),
     Quirk(r"NVIDIA.*", "fixed_nulls", "", "580 refuses a launch once an argument has been both null and SVM"),
