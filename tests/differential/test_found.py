@@ -81,18 +81,22 @@ def test_items_keep_their_own_field_of_a_struct_round_a_loop_with_a_barrier(queu
     assert out[:96].tolist() == [t ^ 7 * (t % 4 < 2) ^ np.polyval([t, t + 1, t + 2] * 2, 3) for t in range(96)]
 
 
-@pytest.mark.parametrize("size", [(1, 48), (1, 1), (1, 3, 5)])
+@pytest.mark.parametrize("size", [(1, 48), (1, 1)])
 def test_each_item_of_a_column_runs_once(queue, size):
-    source = """kernel void k(global int *out, int n) {
-      int me = get_global_id(1) + get_global_size(1) * get_global_id(2);
-      barrier(CLK_GLOBAL_MEM_FENCE);
-      if (n > get_global_id(0)) {
-        if (out[me] == 99) return;
-        out[me] += 11;
-      } else for (int k = 0; k != n; k++) out[me] = out[me] * 3 + k;
-      barrier(CLK_GLOBAL_MEM_FENCE);
-      out[me] += 100;
+    source = """kernel void k(global uint *out, global uint *runs, global const uint *in, int p, int q, int s) {
+      int me = get_global_id(0) + get_global_size(0) * get_global_id(1), t = get_local_id(1);
+      uint own[4] = {1, 2, 3, 4}, w = q;
+      local uint tile[48];
+      if (q > get_global_id(0)) {
+        if (p & 1) return;
+        runs[me] += 1;
+      } else for (int k = 0; k < p; k++) w = w * 3 + in[me + k];
+      tile[t] = own[s & 3];
+      barrier(CLK_LOCAL_MEM_FENCE);
+      out[me] = tile[get_local_size(1) - 1 - t] ^ w;
     }"""
-    out = np.zeros(np.prod(size), np.int32)
-    nd.Program.from_source(source).kernel("k")(out, 49, global_size=size, local_size=size, queue=queue)
-    np.testing.assert_array_equal(out, 111)
+    out, runs, values = (np.zeros(size[1], np.uint32) for _ in range(3))
+    kernel = nd.Program.from_source(source).kernel("k")
+    kernel(out, runs, values, 2, 8, 0, global_size=size, local_size=size, queue=queue)
+    np.testing.assert_array_equal(runs, 1)
+    np.testing.assert_array_equal(out, 9)

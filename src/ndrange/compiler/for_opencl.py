@@ -86,6 +86,8 @@ def kernel_entry(lowered: Lowered, parameters: list[Type], facts: Facts, target:
         kernel, notes = lockstep.synchronize(lowered, group, facts.sub_group_size, has_lanes, suits, fenced)
     in_step = in_step and not notes
     _legalize(kernel, target)
+    if "repeats_first" in features and is_fixed and prod(group) == 1:
+        rewrite(kernel, lambda _, instr: instr if instr.op is ops.BARRIER else None)  # a lone item waits for nobody
     if "repeats_loads" in features:
         pin_loads(kernel)
     if "steps_loops" in features:
