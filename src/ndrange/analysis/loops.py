@@ -68,11 +68,7 @@ class Loops:
         return escaping
 
     def _add(self, header: Block, back_edges: list[tuple[Block, Edge]]) -> None:
-        members, waiting = {header}, [source for source, _ in back_edges]
-        while waiting:
-            if (block := waiting.pop()) not in members:
-                members.add(block)
-                waiting.extend(source for source, _ in self.graph.incoming[block])
+        members = self.graph.leading_to((source for source, _ in back_edges), header)
         entries = [(source, edge) for source, edge in self.graph.incoming[header] if source not in members]
         blocks = dict.fromkeys(sorted(members, key=self.graph.index.__getitem__))
         loop = Loop(header, blocks, back_edges, entries, self.innermost.get(header))

@@ -87,7 +87,8 @@ def kernel_entry(lowered: Lowered, parameters: list[Type], facts: Facts, target:
     in_step = in_step and not notes
     _legalize(kernel, target)
     if "repeats_first" in features and is_fixed and prod(group) == 1:
-        rewrite(kernel, lambda _, instr: instr if instr.op is ops.BARRIER else None)  # a lone item waits for nobody
+        for block in kernel.blocks:  # a lone item waits for nobody
+            block.instrs = [instr for instr in block.instrs if instr.op is not ops.BARRIER]
     if "repeats_loads" in features:
         pin_loads(kernel)
     if "steps_loops" in features:

@@ -49,6 +49,17 @@ class Graph:
         ways = [(source, edge) for source, edge in self.incoming[block] if not self.dominates(block, source)]
         return ways[0] if len(ways) == 1 else None
 
+    def leading_to(self, goals: Iterable[Block], start: Block | None = None) -> set[Block]:
+        """`goals`, and the blocks on paths to them, back as far as `start`."""
+        found: set[Block] = set()
+        waiting = list(goals)
+        while waiting:
+            if (block := waiting.pop()) not in found:
+                found.add(block)
+                if block is not start:
+                    waiting.extend(source for source, _ in self.incoming[block])
+        return found
+
     def walk(self) -> Iterator[tuple[Block, bool]]:
         """Visit the dominator tree: each block with True on the way down, and with False on the way back."""
         stack = [(self.order[0], True)]

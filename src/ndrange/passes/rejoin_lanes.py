@@ -7,8 +7,6 @@ them by a ballot, and a block where all paths meet again has those from before t
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from ndrange.analysis.loops import Loops
 from ndrange.ir import I64, TRUE, Block, Builder, Const, Edge, Function, Instr, Param, Value, ops
 from ndrange.ir.graph import Graph
@@ -25,7 +23,7 @@ def rejoin_lanes(kernel: Function) -> None:
     loops = Loops(graph)
     if not loops.reducible:
         return
-    meeting = _leading_to(graph, (block for block in graph.order if any(i.op.converges for i in block.instrs)))
+    meeting = graph.leading_to(block for block in graph.order if any(i.op.converges for i in block.instrs))
     sources = {block: _meets_again_from(block, graph, loops, meeting) for block in graph.order[1:]}
     needed = _needing_lanes(graph, sources)
     lanes: dict[Block, Value] = {graph.order[0]: Const(I64, -1)}
@@ -51,18 +49,6 @@ def _gather(kernel: Function, header: Block, ways: list[tuple[Block, Edge]]) -> 
         edge.block = builder.block
 
 
-def _leading_to(graph: Graph, goals: Iterable[Block], start: Block | None = None) -> set[Block]:
-    """`goals`, and the blocks on paths to them, back as far as `start`."""
-    found = set(goals)
-    waiting = list(found)
-    while waiting:
-        if (block := waiting.pop()) is not start:
-            new = {source for source, _ in graph.incoming[block]} - found
-            found |= new
-            waiting += new
-    return found
-
-
 def _meets_again_from(block: Block, graph: Graph, loops: Loops, meeting: set[Block]) -> Block | None:
     """An earlier block whose lanes all come to `block`, but for those that will never wait for another lane."""
     if loops.headed_by(block):
@@ -70,7 +56,7 @@ def _meets_again_from(block: Block, graph: Graph, loops: Loops, meeting: set[Blo
     start = graph.dominator[block]
     while (loop := loops.innermost.get(start)) and block not in loop.blocks:
         start = graph.dominator[loop.header]
-    between = _leading_to(graph, [block], start)
+    between = graph.leading_to([block], start)
     targets = {target for each in between - {block} for target in each.successors}
     return None if (targets - (between - {start})) & meeting else start
 
