@@ -120,12 +120,18 @@ def test_a_graph_of_two_queues(queues):
         assert len(findings(queues)) == (not waits)
 
 
-def test_a_launch_does_not_wait_for_the_queue_that_it_may_race_with(queues):
+def ready_to_overlap(queues):
+    """An array that each queue has written, so that nothing is left to load while a kernel spins."""
     values, _ = arrays(queues[0])
     for queue in queues:
         write(values, 0, 1, global_size=64, queue=queue).wait()
     if not overlaps(queues[0].device):
         pytest.skip("the device's queues do not overlap")
+    return values
+
+
+def test_a_launch_does_not_wait_for_the_queue_that_it_may_race_with(queues):
+    values = ready_to_overlap(queues)
     with spinning(queues[0]) as spinner:
         spinner.start()
         for queue in queues[:2]:
@@ -136,11 +142,7 @@ def test_a_launch_does_not_wait_for_the_queue_that_it_may_race_with(queues):
 def test_nothing_waits_for_ever_for_a_kernel_that_waits_for_the_host(queues, monkeypatch):
     monkeypatch.setattr(history, "MOST_UNREAD_BYTES", 0)
     monkeypatch.setattr(history, "PATIENCE_SECONDS", 0.01)
-    values, _ = arrays(queues[0])
-    for queue in queues:
-        write(values, 0, 1, global_size=64, queue=queue).wait()
-    if not overlaps(queues[0].device):
-        pytest.skip("the device's queues do not overlap")
+    values = ready_to_overlap(queues)
     with spinning(queues[0]) as spinner:
         spinner.start()
         for queue in (queues[0], queues[0], queues[1]):
